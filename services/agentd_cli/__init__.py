@@ -1,0 +1,1 @@
+"""The `agentd` command: thin commands over the client, and embedded mode."""

@@ -1,0 +1,75 @@
+"""The command `check`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentd.actors.blueprint import Blueprint, Step
+from agentd.actors.money import usd
+from agentd.actors.text import as_text, one_line
+from agentd.definitions.keys import workflow_schema
+from agentd.definitions.load import Options, load, parse_inputs
+from agentd.tools.toolbox import this_host
+from agentd_cli.process import emit, tell
+
+
+def print_schema() -> None:
+    emit(json.dumps(workflow_schema(), indent=2))
+
+
+def check(file: Path, inputs: list[str], *, unsandboxed: bool) -> None:
+    host = this_host(Path.cwd().resolve(), unsandboxed=unsandboxed, embedded=True)
+    definition = load(file, Options(inputs=parse_inputs(inputs), is_check=True), host)
+    for notice in definition.notices:
+        tell(notice)
+    root = definition.root
+    emit("\n".join([one_line(f"{root.name}: {root.kind}"), *_indent(_plan(root))]))
+
+
+def _indent(lines: Iterator[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
+
+
+def _plan(actor: Blueprint) -> Iterator[str]:
+    settings, granted = actor.settings, actor.capabilities
+    if actor.kind == "agent":
+        effort = f", effort {settings.effort}" if settings.effort else ""
+        yield one_line(f"model: {settings.model.id}, max_tokens {settings.max_tokens}{effort}")
+        yield one_line(f"tools: {', '.join(actor.behavior.tools) or 'none'}")
+    elif actor.kind == "shell":
+        yield f"command: {one_line(actor.task)}"
+    limits = [f"cost {usd(granted.cost_limit)}"] if granted.cost_limit is not None else []
+    limits += [f"timeout {settings.timeout:g} s"] if settings.timeout else []
+    if actor.kind == "agent":
+        limits.append(f"{settings.max_iterations} calls")
+        limits += [f"{granted.create_limit} children, {granted.depth_limit} deep"] * (
+            "create" in granted.tools
+        )
+    yield from [f"limits: {', '.join(limits)}"] * bool(limits)
+    files = ", ".join(f"{grant.path} ({grant.mode})" for grant in granted.files) or "none"
+    where = "" if settings.workspace == "." else f" in {settings.workspace}"
+    yield one_line(f"files{where}: {files}{'; network' * granted.network}")
+    yield from [one_line(f"approve: {', '.join(settings.approve)}")] * bool(settings.approve)
+    yield from [f"toolchain: {settings.toolchain}"] * (settings.toolchain != "base")
+    if actor.program:
+        for name, default in actor.program.inputs.items():
+            yield one_line(
+                f"input {name}: {'required' if default is None else as_text(default)[:60]}"
+            )
+        for step in actor.program.steps:
+            yield one_line(
+                f"▸ {step.name} {'← ' + ', '.join(step.needs) if step.needs else '(starts at once)'}"
+            )
+            yield from _indent(_control(step))
+            yield from _indent(_plan(step.child))
+
+
+def _control(step: Step) -> Iterator[str]:
+    if step.condition:
+        yield one_line(f"if: {step.condition}")
+    if step.for_each is not None:
+        yield one_line(f"for_each: {as_text(step.for_each)[:60]}, {step.max_parallel} at once")
+    if step.until:
+        yield one_line(f"until: {step.until}, at most {step.max_rounds} rounds")
+    if step.retries or step.on_failure != "stop":
+        yield f"on failure: {step.retries} retries, then {step.on_failure}"

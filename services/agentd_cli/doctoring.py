@@ -1,0 +1,89 @@
+"""The command `doctor`."""
+
+import re
+import subprocess
+from collections.abc import AsyncIterator, Iterator
+from typing import NamedTuple
+
+from agentd import environment
+from agentd.errors import AgentdError
+from agentd.store import server
+from agentd.store.connection import Connection, without_password
+from agentd.tools.sandbox import sandbox_fault
+from agentd_cli.process import EXIT_USAGE, emit
+from agentd_cli.run_folder import NO_SERVER, server_program
+
+
+class Finding(NamedTuple):
+    level: str  # ok, warn or FAIL
+    subject: str
+    text: str
+
+
+async def examine() -> int:
+    url = environment.redis_url()
+    findings = [finding async for finding in _cluster(url)] if url else list(_embedded())
+    emit("\n".join(f"{level:<5}{subject:<9}{text}" for level, subject, text in findings))
+    return EXIT_USAGE if any(finding.level == "FAIL" for finding in findings) else 0
+
+
+def _key(is_set: bool, where: str) -> Finding:
+    if is_set:
+        return Finding("ok", "key", f"ANTHROPIC_API_KEY is set {where}. It was not tried.")
+    return Finding("FAIL", "key", f"ANTHROPIC_API_KEY is not set {where}. Set it, or use --script.")
+
+
+def _sandbox(fault: str | None) -> Finding:
+    return (
+        Finding("warn", "sandbox", f"No bash: {fault}")
+        if fault
+        else Finding("ok", "sandbox", "bash can run.")
+    )
+
+
+def _embedded() -> Iterator[Finding]:
+    yield Finding("ok", "mode", f"Embedded. Runs are stored in {environment.state_folder()}.")
+    yield _key(environment.has_api_key(), "here")
+    if program := server_program():
+        said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+        version = found[1] if (found := re.search(r"v=([\d.]+)", said)) else "0"
+        fault = server.fault(server.Server(version, append_only=True, eviction=None))
+        yield Finding(
+            "FAIL" if fault else "ok",
+            "redis",
+            fault or f"{program} {version}, append-only, no eviction.",
+        )
+    else:
+        yield Finding("warn", "redis", NO_SERVER)
+    yield _sandbox(sandbox_fault())
+
+
+async def _cluster(url: str) -> AsyncIterator[Finding]:
+    try:
+        async with Connection.open(url, patience=3) as redis:
+            found, workers = await server.describe(redis), await server.live_workers(redis)
+    except AgentdError as error:
+        yield Finding("FAIL", "redis", str(error).replace("\n", " "))
+        return
+    yield Finding("ok", "mode", f"Cluster, on {without_password(url)}.")
+    fault = server.fault(found)
+    yield Finding(
+        "FAIL" if fault else "ok", "redis", fault or f"Version {found.version}, no eviction."
+    )
+    if not found.append_only:
+        yield Finding(
+            "warn",
+            "redis",
+            "No persistence: a restart loses runs. Set appendonly yes and appendfsync always.",
+        )
+    if not workers:
+        yield Finding("FAIL", "workers", "No worker is alive. Start `agentd worker`.")
+        return
+    roots = sorted({host.root for host in workers.values()})
+    yield Finding(
+        "ok" if len(roots) == 1 else "warn",
+        "workers",
+        f"{len(workers)} alive, working in {', '.join(roots)}.",
+    )
+    yield _key(all(host.has_key for host in workers.values()), "on every worker")
+    yield _sandbox(next(filter(None, (host.sandbox_fault for host in workers.values())), None))

@@ -1,0 +1,288 @@
+"""The commands and their options. Each imports what it needs only when it runs."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from agentd.errors import AgentdError
+from agentd_cli.process import EXIT_INTERRUPTED, EXIT_USAGE, Output, finish, tell
+
+app = typer.Typer(
+    help="An actor runtime for LLM agents.",
+    epilog="Example: agentd run task.md",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+File = Annotated[
+    Path, Argument(metavar="FILE", help="A task (.md) or a workflow (.yaml).", readable=False)
+]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the beginning of it.")]
+ActorId = Annotated[str, Argument(metavar="ACTOR", help="An actor's id, or the beginning of it.")]
+AnyId = Annotated[
+    str, Argument(metavar="ID", help="A run's or an actor's id, or the beginning of it.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+Detach = Annotated[bool, Option("--detach", help="Print the run's id and return. Needs a cluster.")]
+CostLimit = Annotated[
+    str | None, Option(metavar="USD", help="The most that the whole run may spend.")
+]
+Inputs = Annotated[
+    list[str] | None, Option("--input", metavar="NAME=VALUE", help="Set a workflow's input.")
+]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Run commands without bubblewrap, in a sandbox of your own.")
+]
+HealthPort = Annotated[
+    int | None, Option(min=1, max=65535, help="Answer HTTP health checks on this port.")
+]
+CallId = Annotated[
+    str | None, Option("--call", metavar="ID", help="Answer only if this is the call that waits.")
+]
+
+
+@app.command(epilog='Example: agentd run review.md "src/auth.py" --cost-limit 1')
+def run(
+    file: File,
+    text: Annotated[
+        str, Argument(metavar="[TEXT]", help="Input for the task, as is piped input.")
+    ] = "",
+    model: Annotated[str | None, Option(help="A model's id, or opus, sonnet or haiku.")] = None,
+    cost_limit: CostLimit = None,
+    inputs: Inputs = None,
+    workspace: Annotated[
+        str | None, Option(metavar="DIR", help="The folder that tools see.")
+    ] = None,
+    network: Annotated[bool, Option("--network", help="Give bash the network.")] = False,
+    mount: Annotated[
+        list[str] | None, Option(metavar="PATH", help="Let bash read this too.")
+    ] = None,
+    script: Annotated[
+        Path | None, Option(metavar="FILE", help="Reply from this file, not the API.")
+    ] = None,
+    no_sandbox: NoSandbox = False,
+    json: Json = False,
+    quiet: Quiet = False,
+    detach: Detach = False,
+) -> None:
+    """Run a task or a workflow, and print its result."""
+    from agentd_cli import running
+
+    options = running.options(text, inputs or [], model, cost_limit, network, mount or [], script)
+    finish(
+        running.run(file, options, workspace, Output(json, quiet, detach), unsandboxed=no_sandbox)
+    )
+
+
+@app.command(epilog="Example: agentd resume run-k3x9 --cost-limit 10")
+def resume(
+    run: RunId,
+    cost_limit: CostLimit = None,
+    json: Json = False,
+    quiet: Quiet = False,
+    detach: Detach = False,
+) -> None:
+    """Go on with a paused or interrupted run."""
+    from agentd_cli import running
+
+    finish(running.resume(run, cost_limit, Output(json, quiet, detach)))
+
+
+@app.command(epilog="Example: agentd retry run-k3x9")
+def retry(
+    run: RunId,
+    cost_limit: CostLimit = None,
+    json: Json = False,
+    quiet: Quiet = False,
+    detach: Detach = False,
+) -> None:
+    """Run a failed workflow again, keeping its completed steps."""
+    from agentd_cli import running
+
+    finish(running.retry(run, cost_limit, Output(json, quiet, detach)))
+
+
+@app.command(epilog="Example: agentd check workflow.yaml")
+def check(
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="A task or a workflow.", readable=False)
+    ] = None,
+    inputs: Inputs = None,
+    no_sandbox: NoSandbox = False,
+    schema: Annotated[
+        bool, Option("--schema", help="Print the JSON Schema of workflow files.")
+    ] = False,
+) -> None:
+    """Check a file, and print its plan. Needs no key and no Redis."""
+    from agentd_cli import checking
+
+    if schema:
+        checking.print_schema()
+    elif file:
+        checking.check(file, inputs or [], unsandboxed=no_sandbox)
+    else:
+        raise AgentdError("Name the file to check: agentd check FILE")
+
+
+@app.command(epilog="Example: agentd watch research-k3x9")
+def watch(
+    id: Annotated[
+        str | None,
+        Argument(metavar="[ID]", help="A run or an actor. Default: all unfinished runs."),
+    ] = None,
+    plain: Annotated[bool, Option("--plain", help="Print events as lines, then the tree.")] = False,
+    json: Json = False,
+) -> None:
+    """Show the live tree of actors, their messages and their budgets."""
+    from agentd_cli import watching
+
+    finish(watching.watch(id, plain=plain, as_json=json))
+
+
+@app.command(epilog="Example: agentd ls --json")
+def ls(json: Json = False) -> None:
+    """List the runs, newest first."""
+    from agentd_cli import inspecting
+
+    finish(inspecting.list_runs(as_json=json))
+
+
+@app.command(epilog="Example: agentd show run-k3x9 --mermaid")
+def show(
+    id: AnyId,
+    json: Json = False,
+    mermaid: Annotated[
+        bool, Option("--mermaid", help="Print the messages as a sequence diagram.")
+    ] = False,
+) -> None:
+    """Show a run, or an actor with its whole conversation."""
+    from agentd_cli import inspecting
+
+    finish(inspecting.show(id, as_json=json, as_mermaid=mermaid))
+
+
+@app.command(epilog='Example: agentd send task-k3x9 "Use the staging database."')
+def send(actor: ActorId, text: Annotated[str, Argument(metavar="TEXT")]) -> None:
+    """Send an actor a message from `human`."""
+    from agentd_cli import steering
+
+    finish(steering.send(actor, text))
+
+
+@app.command(epilog="Example: agentd approve fix-k3x9")
+def approve(actor: ActorId, call: CallId = None) -> None:
+    """Let the one tool call that an actor waits about run."""
+    from agentd_cli import steering
+
+    finish(steering.decide(actor, approved=True, reason="", call_id=call))
+
+
+@app.command(epilog='Example: agentd deny fix-k3x9 --reason "Not on main."')
+def deny(
+    actor: ActorId,
+    reason: Annotated[str, Option(help="What the model is told.")] = "",
+    call: CallId = None,
+) -> None:
+    """Refuse the one tool call that an actor waits about."""
+    from agentd_cli import steering
+
+    finish(steering.decide(actor, approved=False, reason=reason, call_id=call))
+
+
+@app.command(epilog="Example: agentd cancel run-k3x9")
+def cancel(id: AnyId) -> None:
+    """Stop a run, or an actor and its descendants."""
+    from agentd_cli import steering
+
+    finish(steering.cancel(id))
+
+
+@app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd worker")
+def worker(
+    concurrency: Annotated[int, Option(min=1, help="Actors to run at once.")] = 1000,
+    allow_mcp_commands: Annotated[
+        bool, Option("--allow-mcp-commands", help="Start the MCP commands that files name.")
+    ] = False,
+    no_sandbox: NoSandbox = False,
+    health_port: HealthPort = None,
+) -> None:
+    """Serve a cluster: run actors' turns."""
+    from agentd_cli import services
+
+    finish(
+        services.worker(
+            concurrency, health_port, unsandboxed=no_sandbox, mcp_commands=allow_mcp_commands
+        )
+    )
+
+
+@app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd watcher")
+def watcher(health_port: HealthPort = None) -> None:
+    """Serve a cluster: mirror events to files and the console."""
+    from agentd_cli import services
+
+    finish(services.watcher(health_port))
+
+
+@app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd runner --toolchain rust")
+def runner(
+    toolchain: Annotated[str, Option(metavar="NAME", help="The toolchain that this machine has.")],
+    concurrency: Annotated[int, Option(min=1, help="Calls to run at once.")] = 8,
+    no_sandbox: NoSandbox = False,
+    health_port: HealthPort = None,
+) -> None:
+    """Serve a cluster: run the file and shell tools of a toolchain."""
+    from agentd_cli import services
+
+    finish(services.runner(toolchain, concurrency, health_port, unsandboxed=no_sandbox))
+
+
+@app.command(epilog="Example: agentd doctor")
+def doctor() -> None:
+    """Check the key, Redis, the sandbox and the workers."""
+    from agentd_cli import doctoring
+
+    finish(doctoring.examine())
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"agentd {version('agentd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    gc.disable()  # imports make no garbage; `settle_in` turns it on again
+    code: object = 0
+    try:
+        app()
+    except SystemExit as exit:
+        code = exit.code
+    except KeyboardInterrupt:
+        code = EXIT_INTERRUPTED
+    except (AgentdError, OSError) as error:
+        tell(str(error))
+        code = EXIT_USAGE
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code if isinstance(code, int) else 0)  # taking the SDK's classes apart is slow

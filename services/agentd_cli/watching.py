@@ -1,0 +1,103 @@
+"""The command `watch`."""
+
+import asyncio
+import sys
+from dataclasses import dataclass
+
+import msgspec
+
+from agentd.actors.events import Event, stops_run
+from agentd.errors import AgentdError
+from agentd_cli.modes import Mode, Reader, Target, current_mode, find
+from agentd_cli.process import EXIT_CODES, emit, is_terminal, settle_in, tell
+from agentd_watcher.lines import event_line, next_steps
+from agentd_watcher.picture import as_plain, draw
+from agentd_watcher.tree import Node, Tree
+
+FRAME = 0.25
+PLAIN_SIZE = (120, 100)
+
+
+@dataclass
+class _Watched:
+    target: Target
+    read: Reader
+    tree: Tree
+
+    @property
+    def top(self) -> Node | None:
+        return self.tree.nodes.get(self.target.actor_id) if self.target.actor_id else self.tree.root
+
+    @property
+    def status(self) -> str:
+        if self.target.actor_id and self.top and not self.top.live:
+            return self.top.state
+        return self.tree.status
+
+    async def advance(self, mode: Mode) -> list[Event]:
+        """The new events that concern what is watched."""
+        died = mode.has_died(self.target.run_id)  # asked first, so that no last event is missed
+        shown = []
+        for event in await self.read():
+            self.tree.apply(event)
+            if not self.target.actor_id or (self.top and self.tree.concerns(event, self.top)):
+                shown.append(event)
+        self.tree.abandoned = died
+        return shown
+
+
+async def _targets(mode: Mode, prefix: str | None) -> list[Target]:
+    if prefix is not None:
+        return [await find(mode, prefix)]
+    runs = sorted(await mode.runs(), key=lambda ends: ends[0]["timestamp"])
+    if not runs:
+        raise AgentdError("There are no runs here yet. Start one with `agentd run FILE`.")
+    unfinished = [ends for ends in runs if ends[-1]["type"] != "run_complete"]
+    # Those that move come first, so that old paused runs do not push them off the screen.
+    unfinished.sort(key=lambda ends: stops_run(ends[-1]) or mode.has_died(ends[0]["run_id"]))
+    return [Target(first["run_id"]) for first, *_ in unfinished or runs[-1:]]
+
+
+async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
+    screen = None
+    if not plain and not as_json and is_terminal(sys.stdout):
+        from agentd_watcher.screen import Screen
+
+        screen = Screen(sys.stdout)
+    async with current_mode() as mode:
+        watched = [
+            _Watched(t, mode.reader(t.run_id), Tree(t.run_id)) for t in await _targets(mode, prefix)
+        ]
+        deciding: list[_Watched] = []
+        try:
+            while True:
+                for each in watched:
+                    events = await each.advance(mode)
+                    if not screen:
+                        _print(events, as_json=as_json)
+                if not deciding:
+                    deciding = [each for each in watched if each.status == "running"] or watched
+                    settle_in()
+                if all(each.status != "running" for each in watched):
+                    break
+                if screen:
+                    screen.show([(each.tree, each.top) for each in watched])
+                await asyncio.sleep(FRAME)
+        finally:
+            if screen:
+                screen.leave_behind([(each.tree, each.top) for each in watched])
+    for each in watched:
+        if not screen and not as_json:
+            emit("\n" + as_plain(draw(each.tree, each.top, *PLAIN_SIZE, feed=False)))
+        if each.status in ("paused", "interrupted"):
+            tell("\n".join(next_steps(each.tree, needs_resume=mode.embedded)))
+    return max(EXIT_CODES[each.status] for each in deciding)
+
+
+def _print(events: list[Event], *, as_json: bool) -> None:
+    if as_json:
+        lines = [msgspec.json.encode(event).decode() for event in events]
+    else:
+        lines = [line for line in map(event_line, events) if line]
+    if lines:
+        emit("\n".join(lines))

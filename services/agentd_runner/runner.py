@@ -1,0 +1,66 @@
+"""Takes calls from a toolchain's queue, runs them, and commits their outcomes."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from agentd.store.jobs import Jobs
+from agentd.store.refusals import LeaseLost
+from agentd.tools.calls import Request
+from agentd.tools.toolbox import Toolbox
+
+log = logging.getLogger(__name__)
+RENEWAL = 1.0
+
+
+class Runner:
+    def __init__(
+        self,
+        jobs: Jobs,
+        toolbox: Toolbox,
+        toolchain: str,
+        concurrency: int,
+        on_tick: Callable[[], object],
+    ) -> None:
+        self._jobs, self._toolbox, self._toolchain = jobs, toolbox, toolchain
+        self._concurrency, self._on_tick = concurrency, on_tick
+        self._leaving = False
+
+    def leave(self) -> None:
+        """Lets the calls under way finish. Then `serve` returns."""
+        self._leaving = True
+
+    async def serve(self) -> None:
+        calls: set[asyncio.Task[None]] = set()
+        try:
+            while calls or not self._leaving:
+                self._on_tick()
+                if self._leaving or len(calls) >= self._concurrency:
+                    await asyncio.wait(calls, timeout=RENEWAL, return_when=asyncio.FIRST_COMPLETED)
+                elif job := await self._jobs.receive(self._toolchain):
+                    calls.add(asyncio.create_task(serve_call(self._jobs, self._toolbox, *job)))
+                for call in [call for call in calls if call.done()]:
+                    calls.remove(call)
+                    if error := call.exception():
+                        log.error("a call failed", exc_info=error)
+        finally:
+            for call in calls:
+                call.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
+
+
+async def serve_call(jobs: Jobs, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
+    """If the actor is cancelled, or the call given up, its command is stopped."""
+    with suppress(LeaseLost):
+        request = msgspec.json.decode(await jobs.claim(actor_id, call_id), type=Request)
+        log.info("running a call", extra={"actor_id": actor_id, "tool": request.tool})
+        running = asyncio.create_task(toolbox.run(request))
+        try:
+            while not (await asyncio.wait([running], timeout=RENEWAL))[0]:
+                await jobs.renew(actor_id, call_id)
+            await jobs.commit(actor_id, call_id, msgspec.json.encode(running.result()).decode())
+        finally:
+            running.cancel()

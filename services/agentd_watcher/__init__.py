@@ -1,0 +1,1 @@
+"""The watcher: mirrors events to files, folds them into a tree, and draws it."""

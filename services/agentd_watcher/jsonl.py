@@ -1,0 +1,92 @@
+"""A run's events as a file. A line counts once it has its line end, so a torn one is no error."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from agentd.actors.events import FORMAT, Event
+from agentd.errors import AgentdError
+
+_decoder = msgspec.json.Decoder(Event)
+
+
+def events_file(home: Path, run_id: str) -> Path:
+    return home / "events" / f"{run_id}.jsonl"
+
+
+def _decode(data: bytes, file: object) -> list[Event]:
+    try:
+        events = _decoder.decode_lines(data.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise AgentdError(f"{file} is damaged: {error}. Move it away.") from None
+    if events and events[0].get("format", FORMAT) > FORMAT:
+        raise AgentdError(f"{file} was written by a newer agentd. Upgrade agentd to read it.")
+    return events
+
+
+def _last_line(file: BinaryIO) -> tuple[bytes, int]:
+    """The last whole line, and the position after it."""
+    size, span = file.seek(0, os.SEEK_END), 2048
+    while True:
+        start = file.seek(max(size - span, 0))
+        whole = (tail := file.read())[: tail.rfind(b"\n") + 1]
+        before, found, line = whole.rstrip().rpartition(b"\n")
+        if (found and before) or not start:
+            return line, start + len(whole)
+        span *= 8
+
+
+def first_and_last(path: Path) -> list[Event]:
+    with path.open("rb") as file:
+        first, (last, end) = file.readline(), _last_line(file)
+    return _decode(first + last, path) if end else []
+
+
+class Tail:
+    """Reads on from where it stopped."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def read(self) -> list[Event]:
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as file:
+            file.seek(self._position)
+            data = file.read()
+        whole = data[: data.rfind(b"\n") + 1]
+        self._position += len(whole)
+        return _decode(whole, self._path)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[tuple[BinaryIO, int]]:
+    """The file with any torn line cut off, and its last `seq`: the file is its own cursor."""
+    with path.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        line, end = _last_line(file)
+        file.truncate(end)
+        yield file, _decode(line, path)[0]["seq"] if line else 0
+
+
+def last_seq(path: Path) -> int:
+    with _locked(path) as (_, seq):
+        return seq
+
+
+def append(path: Path, events: list[Event]) -> int:
+    """Adds those that continue the file, and gives its last `seq`."""
+    with _locked(path) as (file, seq):
+        new = [event for event in events if event["seq"] > seq]
+        if not new or new[0]["seq"] != seq + 1:
+            return seq
+        file.write(msgspec.json.Encoder().encode_lines(new))
+        file.flush()
+        if new[-1]["type"] == "run_complete":
+            os.fsync(file)  # from now on Redis may forget the run
+        return int(new[-1]["seq"])

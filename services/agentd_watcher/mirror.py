@@ -1,0 +1,95 @@
+"""Mirrors each run's events to its JSONL file, and each actor's behavior to behavior.json."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from agentd.actors.blueprint import Behavior
+from agentd.actors.events import Event
+from agentd.errors import AgentdError
+from agentd.store import reads, runs
+from agentd.store.connection import Connection
+from agentd_watcher import jsonl
+
+log = logging.getLogger(__name__)
+PAUSE = 0.1  # seconds between passes, so that events are written in batches
+
+
+def prepare(home: Path) -> None:
+    try:
+        for folder in (home / "events", home / "actors"):
+            folder.mkdir(parents=True, exist_ok=True)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise AgentdError(
+            f"Cannot write to {home}: {error.strerror}. Set AGENTD_HOME to a folder that has room."
+        ) from None
+
+
+class Mirror:
+    def __init__(
+        self,
+        redis: Connection,
+        home: Path,
+        on_events: Callable[[list[Event]], object] = len,
+        retention: float | None = None,
+        on_tick: Callable[[], object] = str,
+    ) -> None:
+        self._retention, self._on_tick = retention, on_tick
+        self._redis, self._home, self._on_events = redis, home, on_events
+        self._faults: dict[str, str] = {}
+        self._leaving = False
+
+    def leave(self) -> None:
+        self._leaving = True
+
+    async def serve(self) -> None:
+        next_purge = 0.0
+        while not self._leaving:
+            await self.catch_up()
+            if self._retention is not None and time.monotonic() > next_purge:
+                next_purge = time.monotonic() + 1
+                await runs.purge(self._redis, self._retention)
+            self._on_tick()
+            await asyncio.sleep(PAUSE)
+        await self.catch_up()
+
+    async def catch_up(self) -> bool:
+        """Gives whether all is written. What cannot be written stays in Redis until it can."""
+        faults = {}
+        for run_id in await reads.unmirrored_runs(self._redis):
+            try:
+                await self._mirror(run_id)
+            except (OSError, AgentdError) as error:
+                faults[run_id] = str(error)
+                if self._faults.get(run_id) != faults[run_id]:
+                    log.warning("cannot write the events of %s yet: %s", run_id, error)
+        self._faults = faults
+        return not faults
+
+    async def _mirror(self, run_id: str) -> None:
+        prepare(self._home)
+        path = jsonl.events_file(self._home, run_id)
+        seq, full = jsonl.last_seq(path), True
+        while full and (events := await reads.events(self._redis, run_id, seq)):
+            changing = (e for e in events if e["type"] in ("actor_create", "actor_become"))
+            actors = list({event["actor_id"] for event in changing})
+            behaviors = await reads.behaviors(self._redis, actors)
+            # Behaviors go first: once an event is in the file, it is never looked at again.
+            for actor_id, behavior in zip(actors, behaviors, strict=True):
+                self._write_behavior(actor_id, behavior)
+            seq, full = jsonl.append(path, events), len(events) == reads.PAGE
+            self._on_events(events)
+        await runs.mark_mirrored(self._redis, run_id, seq)
+
+    def _write_behavior(self, actor_id: str, behavior: Behavior) -> None:
+        folder = self._home / "actors" / actor_id
+        folder.mkdir(exist_ok=True)
+        draft = folder / f".{self._redis.name}"
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(behavior)) + b"\n")
+        draft.replace(folder / "behavior.json")

@@ -1,0 +1,239 @@
+"""A run as a tree of actors: one pure fold over its events, which serves every view."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentd.actors.events import Event, Outcome, outcome_of
+from agentd.actors.ids import HUMAN
+
+NEEDS_A_PERSON = ("answer", "approval", "cost_limit", "api")
+
+
+def status_of(stop: Event) -> str:
+    """A run's status as people are shown it, from the event that paused or finished it."""
+    interrupted = stop["type"] == "run_pause" and stop["reason"] == "interrupted"
+    return "interrupted" if interrupted else str(stop["status"])
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    id: str
+    name: str
+    kind: str
+    parent: "Node | None"
+    customer: str
+    capabilities: dict[str, Any]
+    behavior: str
+    began: str
+    limit: float | None
+    children: list["Node"] = field(default_factory=list)
+    state: str = "queued"  # then running, sleeping, blocked, or a status
+    activity: str = ""  # what it does or waits for, or why it ended
+    detail: str = ""
+    ended: str | None = None
+    result_summary: str = ""
+    question: Event | None = None  # its last message to a person, or the call it asks about
+    expected: int = 0
+    calls: int = 0
+    own_cost: float = 0.0
+    # These count the whole subtree, itself included.
+    cost: float = 0.0
+    unconfirmed: float = 0.0
+    size: int = 0
+    live: int = 0
+    troubled: int = 0
+
+    def lineage(self) -> Iterator["Node"]:
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def subtree(self) -> Iterator["Node"]:
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.children)
+
+    @property
+    def left(self) -> float:
+        accounts = ((n.limit, n.cost + n.unconfirmed) for n in self.lineage())
+        return max(min(limit - used for limit, used in accounts if limit is not None), 0)
+
+    @property
+    def children_left(self) -> int | None:
+        granted = self.capabilities
+        if self.kind != "agent":
+            return None
+        may = granted["depth_limit"] and "create" in granted["tools"]
+        return granted["create_limit"] - len(self.children) if may else 0
+
+    @property
+    def in_trouble(self) -> bool:
+        return self.state == "failed" or (
+            self.state == "blocked" and self.activity in NEEDS_A_PERSON
+        )
+
+
+class Tree:
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.nodes: dict[str, Node] = {}
+        self.seq = 0
+        self.last_timestamp = ""
+        self.stop: Event | None = None  # the event that paused or finished the run
+        self.abandoned = False  # no process is working on it, so no more events will come
+        self.calls = 0
+        self.cache_saved = 0.0
+        self.scripted = False
+        self.saved_refs: dict[str, None] = {}
+        self.stuck: dict[str, Node] = {}  # those that only a person can help
+        self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
+        self.feed: deque[Event] = deque(maxlen=200)
+
+    @property
+    def root(self) -> Node | None:
+        return next(iter(self.nodes.values()), None)
+
+    @property
+    def status(self) -> str:
+        if self.stop:
+            return status_of(self.stop)
+        return "interrupted" if self.abandoned else "running"
+
+    def outcome(self) -> Outcome:
+        """For a run that was left while still running, as if it had been interrupted here."""
+        if self.stop:
+            return outcome_of(self.stop)
+        root = self.root
+        spent = (root.cost, root.unconfirmed) if root else (0.0, 0.0)
+        return Outcome(
+            self.run_id,
+            root.id if root else "",
+            "paused",
+            None,
+            "interrupted",
+            *spent,
+            len(self.nodes),
+            self.calls,
+        )
+
+    def concerns(self, event: Event, top: Node) -> bool:
+        """Whether the event is about `top` or a descendant, or is a message to one."""
+        nodes = (self.nodes.get(event.get(key, "")) for key in ("actor_id", "to"))
+        return top is self.root or any(node and top in node.lineage() for node in nodes)
+
+    def apply(self, event: Event) -> None:
+        self.seq, self.last_timestamp = event["seq"], event["timestamp"]
+        kind = event["type"]
+        if kind == "actor_create":
+            return self._create(event)
+        if (node := self.nodes.get(event["actor_id"])) is None:
+            return None
+        match kind:
+            case "actor_send":
+                self._send(node, event)
+            case "actor_receive" | "tool_result":
+                self._move(node, "running", "model" if node.kind == "agent" else "")
+                if ref := event.get("saved_ref"):
+                    self.saved_refs[ref] = None
+            case "model_call":
+                node.calls, self.calls = node.calls + 1, self.calls + 1
+                self.cache_saved += event["cache_saved_usd"]
+                self.scripted |= event["model"] == "scripted"
+                self._spend(node, event["cost_usd"], 0.0)
+            case "tool_call":
+                self._move(node, "running", event["tool"], event["input_summary"])
+            case "actor_wait":
+                self._wait(node, event)
+            case "actor_become":
+                node.behavior = event["new_behavior"]
+                self.feed.append(event)
+            case "model_retry":
+                self._spend(node, 0.0, event["unconfirmed_usd"])
+            case "actor_complete":
+                self._end(node, event)
+            case "run_pause" | "run_complete":
+                self.stop = event
+            case "run_resume":
+                self.stop, node.limit = None, event["cost_limit"]
+                for stuck in [
+                    n for n in self.stuck.values() if n.activity in ("cost_limit", "api")
+                ]:
+                    self._move(stuck, "queued")
+        return None
+
+    def _create(self, event: Event) -> None:
+        parent, granted = self.nodes.get(event["parent_id"]), event["capabilities"]
+        node = self.nodes[event["child_id"]] = Node(
+            id=event["child_id"],
+            name=event["name"],
+            kind=event["kind"],
+            parent=parent,
+            customer=event["customer"],
+            capabilities=granted,
+            behavior=event["behavior"],
+            began=event["timestamp"],
+            limit=granted["cost_limit"],
+        )
+        if parent:
+            parent.children.append(node)
+        if customer := self.nodes.get(node.customer):
+            customer.expected += 1
+        for above in node.lineage():
+            above.size, above.live = above.size + 1, above.live + 1
+
+    def _send(self, node: Node, event: Event) -> None:
+        self.feed.append(event)
+        addressee = self.nodes.get(event["to"])
+        if addressee and event["kind"] == "result":
+            addressee.expected -= 1
+        elif (
+            addressee
+            and addressee.activity in ("answer", "message", "results")
+            and not addressee.ended
+        ):
+            self._move(addressee, "queued")
+        elif event["to"] == HUMAN and event["kind"] == "message":
+            node.question = event
+
+    def _wait(self, node: Node, event: Event) -> None:
+        waiting_for = event["waiting_for"]
+        states = {
+            "results": "sleeping",
+            "message": "sleeping",
+            "model": "running",
+            "worker": "queued",
+        }
+        state = states.get(waiting_for, "blocked")
+        self._move(node, state, "" if state == "queued" else waiting_for, event.get("detail", ""))
+        if waiting_for == "approval":
+            node.question = event
+
+    def _end(self, node: Node, event: Event) -> None:
+        self._move(node, event["status"], event["reason"] or "")
+        self._spend(node, 0.0, event.get("unconfirmed_usd", 0.0))
+        node.ended, node.result_summary = event["timestamp"], event["result_summary"]
+        for above in node.lineage():
+            above.live -= 1
+
+    def _move(self, node: Node, state: str, activity: str = "", detail: str = "") -> None:
+        was_in_trouble = node.in_trouble
+        if node.state == "blocked":
+            self.waiting[node.activity] -= 1
+            self.stuck.pop(node.id, None)
+        node.state, node.activity, node.detail = state, activity, detail
+        if state == "blocked":
+            self.waiting[activity] += 1
+            if activity in NEEDS_A_PERSON:
+                self.stuck[node.id] = node
+        if change := node.in_trouble - was_in_trouble:
+            for above in node.lineage():
+                above.troubled += change
+
+    def _spend(self, node: Node, cost: float, unconfirmed: float) -> None:
+        node.own_cost += cost
+        for above in node.lineage() if cost or unconfirmed else ():
+            above.cost, above.unconfirmed = above.cost + cost, above.unconfirmed + unconfirmed

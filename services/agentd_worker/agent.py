@@ -1,0 +1,33 @@
+"""A leased actor, together with what a worker has for running its turn."""
+
+from dataclasses import dataclass
+
+from agentd.actors.blueprint import Setup
+from agentd.actors.records import Record
+from agentd.store.lease import Lease
+from agentd_worker.conversation import Conversation
+from agentd_worker.kit import Kit
+
+
+@dataclass
+class Agent:
+    lease: Lease
+    conversation: Conversation
+    setup: Setup
+    kit: Kit
+    calls_at_lease: int
+
+    @property
+    def works_here(self) -> bool:
+        """Whether its file and shell tools run on this worker, and not on a runner."""
+        return self.kit.toolbox.host.embedded or self.lease.settings.toolchain == "base"
+
+    def note(self, record: Record, *, restart: bool = False) -> None:
+        self.lease.append(record, restart=restart)
+        self.conversation.apply(record)
+
+    async def hand_back_if_due(self) -> None:
+        """A worker that is shutting down starts nothing new, nor does it keep a cleared suspect."""
+        cleared = self.lease.actor.alone and self.lease.calls > self.calls_at_lease
+        if self.kit.leaving or cleared:
+            await self.lease.hand_back()

@@ -1,0 +1,172 @@
+"""The Anthropic API, through the official SDK. Requests go as bytes, and replies are streamed."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+import anthropic
+import httpx2
+
+from agentd import environment
+from agentd.actors.money import Usage
+from agentd.actors.text import one_line, parse_json, well_formed
+from agentd_worker.model import Fault, Reply
+
+_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+_OUT_OF_MONEY = re.compile(r"credit balance|spend(ing)?[ _]limit|usage limit", re.IGNORECASE)
+_TOO_LONG = re.compile(r"prompt is too long|exceed context limit")
+_IN_STREAM = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400}
+_IN_STREAM |= {"authentication_error": 401, "billing_error": 402, "permission_error": 403}
+_DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
+_DELTAS |= {"input_json_delta": "partial_json"}
+
+
+class AnthropicApi:
+    def __init__(self, connections: int) -> None:
+        limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections)
+        self._client = anthropic.AsyncAnthropic(
+            http_client=anthropic.DefaultAioHttpClient(limits=limits),
+            max_retries=0,  # a dropped request is still billed, so each try needs its own hold
+            timeout=httpx2.Timeout(environment.idle_timeout(), connect=10, pool=None),
+        )
+        self._most_output: dict[str, int] = {}
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def reply(self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object]) -> Reply:
+        body, assembly = b'%s,"max_tokens":%d,"stream":true}' % (prompt, max_tokens), _Assembly()
+        try:
+            stream = await self._client.post(
+                "/v1/messages",
+                cast_to=object,
+                content=body,
+                stream=True,
+                stream_cls=anthropic.AsyncStream[object],
+            )
+            async with stream:
+                async for event in stream:
+                    if assembly.add(event) == "message_start":
+                        on_begin()
+        except (anthropic.AnthropicError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            if not assembly.whole:
+                raise self._fault(error) from None
+        except (ValueError, LookupError, TypeError) as error:
+            raise Fault("passing", f"the reply cannot be read: {error!r}", unknown=True) from None
+        if not assembly.whole:
+            raise Fault("passing", "the reply broke off", unknown=True)
+        return assembly.reply()
+
+    async def count_tokens(self, prompt: bytes) -> int | None:
+        try:
+            path = "/v1/messages/count_tokens"
+            counted: Any = await self._client.post(path, cast_to=object, content=prompt + b"}")
+            return int(counted["input_tokens"])
+        except anthropic.AnthropicError as error:
+            if (fault := self._fault(error)).kind == "fatal":
+                return None  # a gateway may not offer it
+            raise fault from None
+
+    async def most_output(self, model: str) -> int | None:
+        if model not in self._most_output:
+            with suppress(anthropic.AnthropicError, LookupError, TypeError):
+                info: Any = await self._client.get(f"/v1/models/{model}", cast_to=object)
+                self._most_output[model] = int(info["max_tokens"])
+        return self._most_output.get(model)
+
+    def _fault(self, error: Exception) -> Fault:
+        if isinstance(error, anthropic.APIStatusError):
+            return _status_fault(error)
+        cause: BaseException = error
+        while cause.__cause__ and not isinstance(cause, _NEVER_SENT):
+            cause = cause.__cause__
+        detail = one_line(str(cause) or type(cause).__name__)[:200]
+        if isinstance(cause, _NEVER_SENT):
+            return Fault("passing", f"cannot reach {self._client.base_url.host}: {detail}")
+        if isinstance(error, anthropic.AnthropicError) and not isinstance(
+            error, anthropic.APIError
+        ):
+            return Fault("needs_a_person", detail)
+        return Fault("passing", f"the connection failed: {detail}", unknown=True)
+
+
+def _status_fault(error: anthropic.APIStatusError) -> Fault:
+    status = _IN_STREAM.get(str(error.type), 500) if error.status_code == 200 else error.status_code
+    message = one_line(well_formed(str(error.api_message or error.message)))[:300]
+    reason = f"{status} {message}"
+    if status == 401:
+        return Fault("needs_a_person", f"{reason}. Check ANTHROPIC_API_KEY.")
+    if status in (402, 403) or _OUT_OF_MONEY.search(f"{message} {error.error_code}"):
+        return Fault("needs_a_person", reason)
+    if status == 413 or _TOO_LONG.search(message):
+        window = re.search(r"> *(\d+)", message)
+        return Fault("too_long", reason, window=int(window[1]) if window else None)
+    if status in (408, 409, 429) or status >= 500:
+        asked = re.fullmatch(r"\d{1,5}(\.\d+)?", error.response.headers.get("retry-after", ""))
+        retry_after = float(asked[0]) if asked else None
+        return Fault(
+            "throttled" if status in (429, 529) else "passing", reason, retry_after=retry_after
+        )
+    return Fault("fatal", reason)
+
+
+class _Assembly:
+    """A reply, put together from the events of its stream."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[int, tuple[dict[str, Any], dict[str, list[str]]]] = {}
+        self._usage: dict[str, Any] = {}
+        self._stop_reason: str | None = None
+        self.whole = False
+
+    def add(self, event: Any) -> str:
+        match kind := event["type"]:
+            case "content_block_delta":
+                if field := _DELTAS.get(event["delta"]["type"]):
+                    self._blocks[event["index"]][1].setdefault(field, []).append(
+                        event["delta"][field]
+                    )
+            case "content_block_start":
+                self._blocks[event["index"]] = (event["content_block"], {})
+            case "message_start":
+                self._count(event["message"]["usage"])
+            case "message_delta":
+                self._count(event.get("usage") or {})
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+            case "message_stop":
+                self.whole = True
+        return str(kind)
+
+    def _count(self, usage: dict[str, Any]) -> None:
+        """The figures are cumulative, and any may be null."""
+        self._usage |= {name: count for name, count in usage.items() if count is not None}
+
+    def reply(self) -> Reply:
+        blocks = (_finish(block, pieces) for block, pieces in self._blocks.values())
+        content = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+        usage = Usage(*(self._usage.get(name, 0) for name in Usage.__struct_fields__))
+        return Reply(
+            content, str(self._stop_reason), usage, self._usage.get("inference_geo") == "us"
+        )
+
+
+def _finish(block: dict[str, Any], pieces: dict[str, list[str]]) -> dict[str, Any]:
+    arguments = "".join(pieces.pop("partial_json", []))
+    for field, parts in pieces.items():
+        block[field] = (block.get(field) or "") + "".join(parts)
+    block = {
+        k: well_formed(v) if isinstance(v, str) else v for k, v in block.items() if v is not None
+    }
+    if "input" in block:
+        try:
+            value = parse_json(arguments or json.dumps(block["input"]))
+        except (ValueError, RecursionError):
+            value = None
+        # What is not an object cannot be sent back. Under this name it becomes a tool error.
+        block["input"] = (
+            value if isinstance(value, dict) else {"INVALID_JSON": well_formed(arguments)[:1000]}
+        )
+    return block

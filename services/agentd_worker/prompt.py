@@ -1,0 +1,130 @@
+"""The system prompt and the tool definitions: all of a request that comes before its messages."""
+
+import json
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import msgspec
+
+from agentd.actors.blueprint import Behavior, Settings
+from agentd.actors.capabilities import ACTOR_TOOLS, TOOLS, covers
+from agentd.actors.text import as_text, digest
+from agentd.store.lease import Lease
+from agentd.tools.calls import WORLD_ARGUMENTS
+from agentd_worker import frames
+from agentd_worker.actor_tools import ACTOR_ARGUMENTS
+from agentd_worker.agent import Agent
+from agentd_worker.conversation import BREAKPOINT
+
+_CACHEABLE_BYTES = 2048  # no model caches a prefix under 512 tokens
+_NOISE = ("title", "default", "additionalProperties", "minimum", "maximum", "exclusiveMinimum")
+
+
+class Preamble(NamedTuple):
+    json: bytes  # a request, up to the opening of its list of messages
+    fingerprint: str
+    shared: str | None  # names the part that siblings have in common, if it can be cached
+
+
+@cache
+def instructions(name: str) -> str:
+    return (files("agentd_worker") / "prompts" / f"{name}.md").read_text("utf-8").strip()
+
+
+def offered_tools(agent: Agent) -> tuple[str, ...]:
+    """The built-in tools that the model is shown, which are the only ones it can call."""
+    granted, listed = agent.lease.capabilities, agent.conversation.behavior.tools
+    unusable = {"create"} if not (granted.depth_limit and granted.create_limit) else set()
+    if agent.works_here and agent.kit.toolbox.host.sandbox_fault:
+        unusable.add("bash")
+    tools = [t for t in TOOLS if t in listed and covers(granted.tools, t) and t not in unusable]
+    tools += ["wait"] * any(name in listed and name in granted.tools for name in ACTOR_TOOLS)
+    tools += ["cancel"] * ("create" in tools) + ["read_more"] * agent.conversation.shortened
+    return tuple(tools)
+
+
+def request_opening(settings: Settings) -> bytes:
+    effort = {"output_config": {"effort": settings.effort}} if settings.effort else {}
+    return msgspec.json.encode({"model": settings.model.id, **effort})[:-1]
+
+
+def preamble(agent: Agent, tools: tuple[str, ...], mcp_tools: list[dict[str, Any]]) -> Preamble:
+    """Each cache breakpoint stands before something that fewer actors share."""
+    settings = agent.lease.settings
+    definitions = [*map(_definition, tools), *map(msgspec.json.encode, mcp_tools)]
+    blocks = [_how_to_work(tools)]
+    if behavior := _behavior(agent.conversation.behavior, settings.output_schema):
+        blocks.append(_block(behavior)[:-1] + BREAKPOINT)
+    listed = b',"tools":[%s]' % b",".join(definitions) if definitions else b""
+    shared = b'%s%s,"system":[%s' % (request_opening(settings), listed, b",".join(blocks))
+    own = b',%s],"messages":[' % _block(_identity(agent.lease))
+    name = _name_of(shared)
+    return Preamble(
+        shared + own, digest(name.encode() + own), name if len(shared) > _CACHEABLE_BYTES else None
+    )
+
+
+@lru_cache(maxsize=64)
+def _name_of(shared: bytes) -> str:
+    return digest(shared)
+
+
+def _block(text: str) -> bytes:
+    return msgspec.json.encode({"type": "text", "text": text})
+
+
+@cache
+def _how_to_work(tools: tuple[str, ...]) -> bytes:
+    parts = ["actor", *(name for name in ("wait", *ACTOR_TOOLS) if name in tools)]
+    return _block("\n\n".join(map(instructions, parts)))[:-1] + BREAKPOINT
+
+
+def _behavior(behavior: Behavior, schema: dict[str, Any] | None) -> str:
+    parts = [behavior.prompt] if behavior.prompt.strip() else []
+    if behavior.context != "":
+        parts.append(frames.frame("context", {}, as_text(behavior.context)))
+    if schema is not None:
+        parts.append(f"Your answer must be only JSON that fits this schema:\n{json.dumps(schema)}")
+    return "\n\n".join(parts)
+
+
+def _identity(lease: Lease) -> str:
+    actor, granted = lease.actor, lease.capabilities
+    grants = ", ".join(f"{json.dumps(g.path, ensure_ascii=False)} {g.mode}" for g in granted.files)
+    lines = [
+        f"actor_id: {actor.id}",
+        *([f"parent_id: {actor.parent}"] if actor.parent else []),
+        f"customer_id: {actor.customer}",
+        f"Granted tools: {', '.join(granted.tools) or 'none'}.",
+        f"Files, by path in the workspace: {grants or 'none'}. Network: {'yes' if granted.network else 'no'}.",
+    ]
+    if "create" in granted.tools:
+        lines.append(f"create_limit: {granted.create_limit}, depth_limit: {granted.depth_limit}")
+    return "\n".join(lines)
+
+
+@cache
+def _definition(name: str) -> bytes:
+    schema = msgspec.json.schema((ACTOR_ARGUMENTS | WORLD_ARGUMENTS)[name])
+    lean = _lean(schema, schema["$defs"])
+    description = lean.pop("description")
+    return msgspec.json.encode({"name": name, "description": description, "input_schema": lean})
+
+
+def _lean(schema: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+    """The schema in as few tokens as say the same to a model: it goes with every call."""
+    if "$ref" in schema:
+        return _lean(known[schema["$ref"].rpartition("/")[2]], known)
+    if "anyOf" in schema:
+        return _lean(next(s for s in schema["anyOf"] if s.get("type") != "null"), known)
+    lean = {key: value for key, value in schema.items() if key not in _NOISE and value != []}
+    if schema.get("default") and "description" in lean:
+        lean["default"] = schema["default"]
+    if "description" in lean:
+        lean["description"] = " ".join(lean["description"].split())
+    if "items" in lean:
+        lean["items"] = _lean(lean["items"], known)
+    if "properties" in lean:
+        lean["properties"] = {k: _lean(v, known) for k, v in lean["properties"].items()}
+    return lean

@@ -1,0 +1,131 @@
+"""The pull loop: it keeps its slots filled with actors, and its leases alive."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from agentd.errors import AgentdError
+from agentd.store.lease import Lease, Parked, Taken
+from agentd.store.refusals import LeaseLost
+from agentd.store.shift import Shift
+from agentd_worker.agent import Agent
+from agentd_worker.agent_turn import take_turn
+from agentd_worker.conversation import Conversation
+from agentd_worker.kit import Kit
+from agentd_worker.shell_turn import take_shell_turn
+
+log = logging.getLogger(__name__)
+TICK = 1.0
+AT_ONCE = 32  # actors in one take: a busy worker takes work on only as fast as it gets through it
+
+
+class Worker:
+    def __init__(self, kit: Kit, concurrency: int, on_tick: Callable[[], object] = str) -> None:
+        self._kit, self._concurrency, self._on_tick = kit, concurrency, on_tick
+        self._shift = Shift(kit.redis, kit.toolbox.host)
+        self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"
+        self._slots: set[str] = set()
+        self._suspect: str | None = None
+        self._wants_work, self._wants_tick = asyncio.Event(), asyncio.Event()
+
+    def leave(self) -> None:
+        """Lets the calls under way finish and hands the actors on. Then `serve` returns."""
+        self._kit.leaving = True
+        self._wants_work.set()
+
+    async def serve(self) -> None:
+        duties = [
+            asyncio.create_task(duty)
+            for duty in (self._pull(), self._tick(), self._shift.listen(self._ring))
+        ]
+        try:
+            done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in (tasks := [*duties, *self._turns.values()]):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self._kit.close()
+
+    def _ring(self) -> None:
+        self._wants_tick.set()
+        self._wants_work.set()
+
+    async def _tick(self) -> None:
+        while True:
+            self._wants_tick.clear()
+            tick = await self._shift.tick()
+            self._on_tick()
+            await asyncio.sleep(0)  # a turn that has just stopped its own actor ends by itself
+            for lease in tick.revoked:
+                if turn := self._turns.get(lease):
+                    turn.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(
+                    TICK if tick.next_ms is None else min(tick.next_ms / 1000, TICK)
+                ):
+                    await self._wants_tick.wait()
+            self._wants_work.set()
+
+    async def _pull(self) -> None:
+        while not self._kit.leaving:
+            self._wants_work.clear()
+            room = min(self._concurrency - len(self._slots), AT_ONCE)
+            if room > 0 and self._suspect not in self._slots:
+                taken = await self._shift.take(room, idle=not self._slots)
+                for actor in taken:
+                    self._start(actor)
+                if len(taken) == room:
+                    continue
+            await self._wants_work.wait()
+        while self._turns:
+            await asyncio.wait(self._turns.values())
+
+    def _start(self, actor: Taken) -> None:
+        name = f"{actor.id} {actor.token}"
+        self._slots.add(name)
+        self._suspect = name if actor.alone else None
+        lease = Lease(self._kit.redis, actor, partial(self._free, name))
+        self._turns[name] = asyncio.create_task(self._hold(lease))
+        self._turns[name].add_done_callback(partial(self._forget, name))
+
+    def _forget(self, name: str, _: object) -> None:
+        del self._turns[name]
+        self._free(name)
+
+    def _free(self, name: str) -> None:
+        if name in self._slots:
+            self._slots.remove(name)
+            self._wants_work.set()
+
+    async def _hold(self, lease: Lease) -> None:
+        try:
+            await self._run_turn(lease)
+        except (Parked, LeaseLost):
+            pass
+        except Exception as error:
+            # Whatever went wrong, the run has to end: the actor fails, and its customer is told.
+            log.exception("a turn failed", extra={"actor_id": lease.actor.id})
+            with suppress(LeaseLost, AgentdError):
+                await lease.fail(f"internal error: {error!a}"[:300])
+
+    async def _run_turn(self, lease: Lease) -> None:
+        actor, kit = lease.actor, self._kit
+        if actor.kind == "workflow":
+            from agentd_worker.workflow_turn import take_workflow_turn  # Jinja is slow to import
+
+            return await take_workflow_turn(lease, kit)
+        conversation = kit.conversations.take(actor.id) if actor.kind == "agent" else None
+        if conversation is None or not actor.start <= conversation.length <= actor.length:
+            conversation = Conversation(actor.start, lease.settings.model.window)
+        history = await lease.history(conversation.length)
+        for record in history:
+            conversation.apply(record)
+        agent = Agent(lease, conversation, await kit.setup(actor.run), kit, actor.calls)
+        if actor.kind == "shell":
+            return await take_shell_turn(agent, history)
+        with suppress(Parked):
+            await take_turn(agent)
+        return kit.conversations.keep(actor.id, conversation)

@@ -1,0 +1,41 @@
+"""The turn of a workflow's root: it reads the results that have come, and launches what is due."""
+
+from contextlib import suppress
+
+from agentd.actors.ids import new_id
+from agentd.actors.records import Launched
+from agentd.actors.text import as_text
+from agentd.definitions.progress import Progress
+from agentd.store.lease import Lease
+from agentd.store.refusals import IdTaken, Refused
+from agentd_worker.kit import Kit
+
+AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
+
+
+async def take_workflow_turn(lease: Lease, kit: Kit) -> None:
+    progress = kit.workflows.take(lease.actor.id)
+    if progress is None or progress.length > lease.actor.length:
+        progress = Progress()
+    for record in await lease.history(progress.length):
+        progress.apply(record)
+    if progress.failure:
+        reason, said = progress.failure
+        return await lease.fail(reason, as_text(said))
+    if progress.finished:
+        return await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
+    try:
+        await _launch(lease, progress)
+    except Refused as refusal:
+        return await lease.fail(str(refusal))
+    return kit.workflows.keep(lease.actor.id, progress)
+
+
+async def _launch(lease: Lease, progress: Progress) -> None:
+    due = dict(progress.children(AT_ONCE))
+    while True:
+        record = Launched({new_id(child.name): key for key, child in due.items()})
+        children = {child_id: due[key] for child_id, key in record.jobs.items()}
+        with suppress(IdTaken):
+            await lease.launch(children, record, more=len(progress.ready) > len(children))
+            return progress.apply(record) if children else None

@@ -1,0 +1,125 @@
+"""Everything that an actor, or a run, is made from."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from agentd.actors.capabilities import Capabilities
+from agentd.actors.money import Price
+
+Kind = Literal["agent", "workflow", "shell"]
+
+
+class Behavior(Struct, frozen=True):
+    prompt: str = ""
+    tools: tuple[str, ...] = ()
+    context: Any = ""
+
+
+class Model(Struct, frozen=True):
+    id: str
+    price: Price
+    window: int
+
+
+class McpServer(Struct, frozen=True, omit_defaults=True):
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """How an actor works. Children inherit all but `timeout` and `output_schema`."""
+
+    model: Model
+    effort: str | None = None
+    max_tokens: int = 8192
+    max_iterations: int = 200
+    timeout: float | None = None
+    output_schema: dict[str, Any] | None = None
+    workspace: str = "."
+    toolchain: str = "base"
+    env: dict[str, str] = {}
+    approve: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()  # MCP tools taken out of a grant for their whole server
+    mcp_servers: dict[str, McpServer] = {}
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One step of a workflow. Its text fields may hold expressions."""
+
+    name: str
+    child: "Blueprint"
+    needs: tuple[str, ...] = ()
+    prompt: str | None = None
+    env: dict[str, str] = {}
+    values: dict[str, Any] = {}  # `with`
+    for_each: Any = None
+    max_parallel: int = 50
+    condition: str | None = None  # `if`
+    until: str | None = None
+    max_rounds: int = 5
+    retries: int = 0
+    on_failure: Literal["stop", "continue"] = "stop"
+
+
+class Kept(Struct, frozen=True, omit_defaults=True):
+    """What `retry` carries over from an earlier run, by the digest of the task that earned it."""
+
+    results: dict[str, Any] = {}
+    nested: dict[str, "Kept"] = {}
+
+
+class Program(Struct, frozen=True, omit_defaults=True, tag="program"):
+    """What a workflow's root follows in place of a model. It is the first record of its history."""
+
+    steps: tuple[Step, ...]
+    inputs: dict[str, Any] = {}
+    kept: Kept = Kept()
+
+
+class Blueprint(Struct, frozen=True, omit_defaults=True):
+    name: str
+    capabilities: Capabilities
+    settings: Settings
+    behavior: Behavior = Behavior()
+    kind: Kind = "agent"
+    task: str = ""  # for a shell step, the command
+    context: dict[str, Any] = {}
+    program: Program | None = None
+
+    def calls_a_model(self) -> bool:
+        steps = self.program.steps if self.program else ()
+        return self.kind == "agent" or any(step.child.calls_a_model() for step in steps)
+
+
+class ScriptedReply(Struct, frozen=True, omit_defaults=True):
+    text: str = ""
+    calls: tuple[tuple[str, dict[str, Any]], ...] = ()
+    delay: float = 0.0
+
+
+class Part(Struct, frozen=True):
+    """What a scripted model says, call by call, for actors whose name or task contains `when`."""
+
+    when: str
+    replies: tuple[ScriptedReply, ...]
+
+
+class Setup(Struct, frozen=True, omit_defaults=True):
+    """What all the actors of one run share."""
+
+    script: tuple[Part, ...] | None = None
+    mounts: tuple[str, ...] = ()
+    guarded: tuple[str, ...] = ()  # files that MCP commands name, relative to the workspace root
+    default_files: bool = False  # nobody chose the root's `files`
+
+
+class Definition(Struct, frozen=True):
+    """A checked file, ready to run."""
+
+    root: Blueprint
+    setup: Setup
+    notices: tuple[str, ...] = ()

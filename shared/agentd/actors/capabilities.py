@@ -1,0 +1,77 @@
+"""What an actor may do. Capabilities are fixed at its creation and only ever narrow."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from agentd.actors.grants import WHOLE_WORKSPACE, Grants, narrow_files
+
+ACTOR_TOOLS = ("send", "create", "become")
+WORLD_TOOLS = ("read", "write", "edit", "glob", "grep", "bash")
+TOOLS = ACTOR_TOOLS + WORLD_TOOLS
+IMPLIED_TOOLS = ("wait", "cancel", "read_more")  # they come with others, and are never granted
+ALL_MCP_TOOLS = "mcp__*"
+
+
+class Capabilities(Struct, frozen=True):
+    """The defaults are the root's. A child's `cost_limit` is None if it has none of its own."""
+
+    tools: tuple[str, ...] = TOOLS
+    cost_limit: float | None = 5.0
+    files: Grants = WHOLE_WORKSPACE
+    network: bool = False
+    create_limit: int = 20
+    depth_limit: int = 3
+
+
+class Wish(Struct, frozen=True):
+    """The capabilities asked for a child. None means the parent's value."""
+
+    tools: tuple[str, ...] | None = None
+    cost_limit: float | None = None
+    files: Grants | None = None
+    network: bool | None = None
+    create_limit: int | None = None
+    depth_limit: int | None = None
+
+
+def tool_name(written: str) -> str:
+    """Built-in tools take any letter case, and `mcp__SERVER` means all of that server's."""
+    name = written.strip()
+    if not name.lower().startswith("mcp__"):
+        return name.lower()
+    rest = name.removeprefix(name[:5])
+    return f"mcp__{rest}" if "__" in rest or rest == "*" else f"mcp__{rest}__*"
+
+
+def covers(tools: Iterable[str], name: str) -> bool:
+    return any(name == t or (t.endswith("*") and name.startswith(t[:-1])) for t in tools)
+
+
+def narrow(parent: Capabilities, wish: Wish, *, levels_down: int = 1) -> Capabilities:
+    """The child's capabilities, or a ValueError that names the excess.
+
+    `cost_limit` is not compared here: the ledger knows the limits above, which `resume` can raise.
+    """
+    deepest = parent.depth_limit - levels_down
+    excess = [f'the tool "{t}"' for t in wish.tools or () if not covers(parent.tools, t)]
+    if wish.network and not parent.network:
+        excess.append("network")
+    if (wish.create_limit or 0) > parent.create_limit:
+        excess.append(f"create_limit {wish.create_limit} (at most {parent.create_limit})")
+    if (wish.depth_limit or 0) > deepest:
+        excess.append(f"depth_limit {wish.depth_limit} (at most {deepest})")
+    try:
+        files = parent.files if wish.files is None else narrow_files(parent.files, wish.files)
+    except ValueError as error:
+        excess.append(str(error))
+    if excess:
+        raise ValueError(", ".join(excess))
+    return Capabilities(
+        tools=parent.tools if wish.tools is None else wish.tools,
+        cost_limit=wish.cost_limit,
+        files=files,
+        network=parent.network if wish.network is None else wish.network,
+        create_limit=parent.create_limit if wish.create_limit is None else wish.create_limit,
+        depth_limit=deepest if wish.depth_limit is None else wish.depth_limit,
+    )

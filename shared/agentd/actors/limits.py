@@ -1,0 +1,8 @@
+"""The stated limits. Past them, input gets a quick refusal."""
+
+MAX_BYTES = 4 * 1024 * 1024  # of a file, an input or a payload
+MAX_ACTORS = 50_000
+MAX_NESTING = 10  # of workflows
+MAX_DOLLARS = 1_000_000  # keeps nano-dollars within the 53 bits that Lua counts exactly
+
+TOO_LARGE = "larger than the limit of 4 MB"

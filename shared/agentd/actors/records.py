@@ -1,0 +1,128 @@
+"""An actor's history: an append-only list of these, from which any worker rebuilds its state."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentd.actors.blueprint import Behavior, Program
+from agentd.actors.message import Message
+
+
+class Wait(Struct, frozen=True, omit_defaults=True):
+    until: Literal["all", "any"] = "all"
+    timeout: float | None = None
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    input: dict[str, Any]
+
+
+class _Record(Struct, frozen=True, omit_defaults=True, tag=str.lower):
+    pass
+
+
+class Opened(_Record, frozen=True):
+    """A turn began. Redis writes this in the step that takes the messages from the mailbox."""
+
+    messages: list[Message]
+    usd_left: float
+    expected: int = 0  # results still to come
+    behavior: Behavior | None = None  # present when it is not the last turn's
+    changed: bool = False
+    forget: bool = False
+
+
+class Bound(_Record, frozen=True):
+    """The system prompt or the tools are new, so all earlier thinking is dropped for good."""
+
+    fingerprint: str
+
+
+class Replied(_Record, frozen=True):
+    content: list[dict[str, Any]]
+    tokens: int  # of the prompt and the reply together
+    size: int  # of the request, in bytes
+
+    @property
+    def text(self) -> str:
+        return "".join(block["text"] for block in self.content if block["type"] == "text")
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        uses = (block for block in self.content if block["type"] == "tool_use")
+        return [ToolCall(use["id"], use["name"], use["input"]) for use in uses]
+
+
+class Rejected(_Record, frozen=True):
+    """A reply that cannot be used, and what the model is told of it."""
+
+    reason: str
+    explanation: str
+
+
+class Decided(_Record, frozen=True):
+    call_id: str
+    approved: bool
+    reason: str = ""
+
+
+class Started(_Record, frozen=True):
+    """A call with effects began. If no result follows, it may have partly run."""
+
+    call_id: str
+
+
+class Returned(_Record, frozen=True):
+    call_id: str
+    text: str
+    is_error: bool = False
+    wait: Wait | None = None
+    seen: dict[str, str] = {}  # the digests of files, as this actor last saw them
+    failure: str | None = None  # why it failed, in a few words
+
+
+class Overflowed(_Record, frozen=True):
+    """The API found the prompt too long for a window of this size."""
+
+    window: int
+
+
+class Compacted(_Record, frozen=True):
+    """All earlier records are replaced by this one."""
+
+    text: str
+    limit: int  # characters of the text that the model is shown
+    task: str
+    behavior: Behavior
+    window: int
+    seen: dict[str, str] = {}
+    shortened: bool = False
+
+
+class Launched(_Record, frozen=True):
+    """A workflow made these children, each for the job with that key."""
+
+    jobs: dict[str, str]
+
+
+Record = (
+    Opened
+    | Bound
+    | Replied
+    | Rejected
+    | Decided
+    | Started
+    | Returned
+    | Overflowed
+    | Compacted
+    | Program
+    | Launched
+)
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+
+
+def decode_record(raw: str | bytes) -> Record:
+    return _decoder.decode(raw)

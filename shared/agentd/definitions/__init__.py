@@ -1,0 +1,1 @@
+"""Task, workflow and script files: read, checked, and compiled into blueprints."""

@@ -1,0 +1,136 @@
+"""From a file and the user's options to a definition, or to every mistake in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import Blueprint, Definition, Setup
+from agentd.actors.host import Host
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.text import as_text, parse_json, well_formed
+from agentd.definitions.document import Place, Problems, read_text
+from agentd.definitions.files import ARGUMENTS, Compiler, parse
+from agentd.definitions.keys import TaskKeys, WorkflowKeys
+from agentd.definitions.layers import Layer, Layers, Surroundings
+from agentd.definitions.models import known_model
+from agentd.definitions.script import load_script
+from agentd.definitions.settle import settle
+from agentd.definitions.validation import validate
+from agentd.errors import AgentdError, suggest
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line, or a caller of the API, adds to a file."""
+
+    input: str = ""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    model: str | None = None
+    cost_limit: float | str | None = None
+    workspace: str | None = None  # relative to the host's root
+    network: bool = False
+    mounts: Sequence[str] = ()
+    script: Path | None = None
+    is_check: bool = False  # nothing will run, so input may be missing
+
+
+def load(file: Path, options: Options, host: Host | None, text: str | None = None) -> Definition:
+    """`text` stands in for the file's content. Raises an AgentdError with a line for each mistake."""
+    given = well_formed(options.input)
+    try:
+        text = read_text(file) if text is None else well_formed(text)
+    except ValueError as error:
+        raise AgentdError(f"{file}:1: the file {error}") from None
+    if max(len(given.encode()), len(text.encode()), len(as_text(dict(options.inputs)))) > MAX_BYTES:
+        raise AgentdError(f"The input is {TOO_LARGE}. Put it in the workspace, and name the file.")
+    problems, around = Problems(), Surroundings(host)
+    layer, body = parse(file, text, problems)
+    layer = _overruled(layer, options)
+    layers = Layers([layer], [], None, around)
+    name = layer.keys.name or well_formed(file.stem)
+    if isinstance(layer.keys, WorkflowKeys):
+        root = _with_inputs(Compiler(around).workflow(layers, name), options, layer.place)
+        root = replace(root, context={"input": given} if given else {})
+    else:
+        if options.inputs:
+            layer.place.fault("--input is for workflows. Give a task its input as TEXT.")
+        if len(body) + body.count(ARGUMENTS) * len(given) > 2 * MAX_BYTES:
+            raise AgentdError(f"{file}:1: with its input filled in, the task is {TOO_LARGE}.")
+        task = body.replace(ARGUMENTS, given) if ARGUMENTS in body else f"{body}\n\n{given}"
+        root = replace(settle(layers, name, "agent"), task=task.rstrip())
+        if body.strip() and not root.task and not options.is_check:
+            layer.place.fault(f"the task is only {ARGUMENTS}, and no input was given.")
+    script = load_script(options.script, problems) if options.script else None
+    problems.raise_any()
+    default_files = layer.keys.capabilities.files is None
+    setup = Setup(script, tuple(options.mounts), tuple(around.guarded), default_files)
+    return Definition(root, setup, tuple(around.notices))
+
+
+def _overruled(layer: Layer, options: Options) -> Layer:
+    problems = Problems()
+    capabilities = {"cost_limit": options.cost_limit, "network": options.network or None}
+    given = {"model": options.model and well_formed(options.model), "workspace": options.workspace}
+    given = {key: value for key, value in given.items() if value is not None}
+    capabilities = {key: value for key, value in capabilities.items() if value is not None}
+    flags = validate(
+        TaskKeys, {**given, "capabilities": capabilities}, Place(Path("options"), problems)
+    )
+    try:
+        problems.raise_any()
+    except AgentdError as error:
+        raise AgentdError(
+            str(error).replace("options:1: ", "--").replace("cost_limit", "cost-limit")
+        ) from None
+    update: dict[str, Any] = {key: getattr(flags, key) for key in given}
+    granted = {key: getattr(flags.capabilities, key) for key in capabilities}
+    update["capabilities"] = layer.keys.capabilities.model_copy(update=granted)
+    if "cost_limit" in granted and layer.keys.capabilities.cost_limit is None:
+        update["max_cost_cents"] = None
+    if "model" in given and layer.keys.model and known_model(given["model"]):
+        update["price"] = None  # it was the price of the file's own model
+    return Layer(layer.keys.model_copy(update=update), layer.place)
+
+
+def _with_inputs(root: Blueprint, options: Options, place: Place) -> Blueprint:
+    assert root.program
+    inputs = dict(root.program.inputs)
+    for name, value in options.inputs.items():
+        if name not in inputs:
+            place.at("inputs").fault(f'there is no input "{name}". {suggest(name, inputs)}')
+            continue
+        try:
+            inputs[name] = (
+                _like(inputs[name], well_formed(value)) if isinstance(value, str) else value
+            )
+        except (ValueError, RecursionError):
+            example = as_text(inputs[name])[:60]
+            place.at("inputs", name).fault(f'the input "{name}" takes a value like {example}.')
+    for name in (n for n, value in inputs.items() if value is None and not options.is_check):
+        place.at("inputs", name).fault(
+            f'the input "{name}" is required. Pass --input {name}=VALUE.'
+        )
+    return replace(root, program=replace(root.program, inputs=inputs))
+
+
+def _like(default: Any, text: str) -> Any:
+    """The text as a value of the default's type."""
+    if default is None or isinstance(default, str):
+        return text
+    value = _BOOLEANS.get(text.lower()) if isinstance(default, bool) else parse_json(text)
+    if type(value) is not type(default) and (type(default), type(value)) != (float, int):
+        raise ValueError(text)
+    return value
+
+
+def parse_inputs(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise AgentdError(f'--input takes NAME=VALUE, not "{pair}".')
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in pairs)}

@@ -1,0 +1,55 @@
+"""A script file: what a stand-in for the model replies."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from agentd.actors.blueprint import Part, ScriptedReply
+from agentd.actors.quantities import parse_seconds
+from agentd.definitions.document import BadYaml, Place, Problems, parse_yaml, read_text
+from agentd.definitions.keys import Keys
+from agentd.definitions.validation import validate
+
+
+class _ReplyKeys(Keys):
+    text: str = ""
+    calls: list[Annotated[dict[str, dict[str, Any] | None], Field(min_length=1, max_length=1)]] = []
+    delay: Annotated[float, BeforeValidator(parse_seconds)] = 0.0
+
+
+class _PartKeys(Keys):
+    when: str = ""
+    replies: list[Any] = []
+
+
+def load_script(file: Path, problems: Problems) -> tuple[Part, ...]:
+    place = Place(file, problems)
+    try:
+        given = parse_yaml(read_text(file), place)
+    except ValueError as error:
+        place.fault(f"the script {error}")
+    except BadYaml as error:
+        place.fault(error.message, error.line)
+    else:
+        if isinstance(given, list):
+            return tuple(_part(part, place.at(index)) for index, part in enumerate(given))
+        place.fault("a script is a list of parts, each with `when` and `replies`.")
+    return ()
+
+
+def _part(given: Any, place: Place) -> Part:
+    part = validate(_PartKeys, given, place)
+    if not part.replies:
+        place.fault("this part needs `replies`: a list with at least one reply.")
+    return Part(
+        part.when, tuple(_reply(r, place.at("replies", i)) for i, r in enumerate(part.replies))
+    )
+
+
+def _reply(given: Any, place: Place) -> ScriptedReply:
+    reply = validate(_ReplyKeys, {"text": given} if isinstance(given, str) else given, place)
+    calls = tuple(
+        (name, arguments or {}) for call in reply.calls for name, arguments in call.items()
+    )
+    return ScriptedReply(reply.text, calls, reply.delay)

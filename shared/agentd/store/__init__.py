@@ -1,0 +1,1 @@
+"""All state, in Redis. Every change is one of the Lua transitions in `lua/`."""

@@ -1,0 +1,277 @@
+"""An actor in a worker's hands, and the transitions that only the lease's holder may make."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentd.actors.blueprint import Blueprint, Kind, Settings
+from agentd.actors.capabilities import Capabilities
+from agentd.actors.limits import MAX_ACTORS
+from agentd.actors.records import Launched, Record, Returned, ToolCall, Wait, decode_record
+from agentd.actors.text import as_text
+from agentd.store import arguments, reads
+from agentd.store.arguments import json_text, milliseconds, present
+from agentd.store.connection import Connection
+
+_SUMMARY = 256  # Redis cuts summaries to their exact length; this only spares it the bytes
+
+
+class Parked(Exception):
+    """The actor has to wait, or has been stopped, so its lease has ended in mid-turn."""
+
+
+class Taken(Struct, frozen=True, kw_only=True):
+    id: str
+    token: str
+    run: str
+    name: str
+    kind: Kind
+    parent: str | None = None
+    customer: str
+    calls: int  # model calls in its life
+    failures: int  # calls in a row that brought no reply
+    start: int  # the first record of its history that still matters
+    length: int
+    opened: str | None = None  # the last record, if a turn has just been opened
+    alone: bool
+    settings: str
+    capabilities: str
+
+
+class Want(Struct, frozen=True):
+    """The worst case of a call: nano-dollars for its prompt, and for each token of output."""
+
+    input: int
+    rate: int
+    max_tokens: int
+    counted: bool
+    size: int
+
+
+class Hold(Struct, frozen=True):
+    must_count: bool = False
+    max_tokens: int = 0
+    shrunk: bool = False
+    leads: bool = False
+
+
+class Dispatch(Struct, frozen=True):
+    enqueue: bool = False
+    outcome: str | None = None
+    overdue: Literal["offered", "claimed"] | None = None
+
+
+class Lease:
+    """Methods that return at once ride in the same round trip as the next one that is awaited."""
+
+    def __init__(self, redis: Connection, taken: Taken, on_release: Callable[[], object]) -> None:
+        self.redis, self.actor = redis, taken
+        self.settings = msgspec.json.decode(taken.settings, type=Settings)
+        self.capabilities = msgspec.json.decode(taken.capabilities, type=Capabilities)
+        self.calls, self.failures = taken.calls, taken.failures
+        self._on_release = on_release
+        self._posted: list[asyncio.Future[Any]] = []
+
+    async def history(self, start: int) -> list[Record]:
+        """The records from `start` on, as they stood when the lease began."""
+        length, opened = self.actor.length, self.actor.opened
+        last = [decode_record(opened)] if opened and start < length else []
+        stop = length - len(last)
+        if start >= stop:
+            return last
+        return await reads.history(self.redis, self.actor.id, start, stop - 1) + last
+
+    def append(self, record: Record, *, restart: bool = False) -> None:
+        self._post("append", record=json_text(record), restart=restart)
+
+    async def hold(self, want: Want, *, prefix: str | None, jitter: float) -> Hold:
+        model = self.settings.model.id
+        reply = await self._ask("hold", want=want, model=model, prefix=prefix, jitter=jitter)
+        return msgspec.convert(reply, Hold)
+
+    def begin_reply(self) -> None:
+        self._post("begin_reply")
+
+    def store_reply(
+        self, cost: int, event: Mapping[str, Any], record: Record, said: str, *, restart: bool
+    ) -> None:
+        self._post(
+            "store_reply",
+            record=json_text(record),
+            restart=restart,
+            **self._bill(cost, event, said),
+        )
+
+    async def stop_at_limit(self, cost: int, event: Mapping[str, Any], said: str) -> None:
+        """Pays for a reply that was cut off because a limit had shrunk its `max_tokens`."""
+        await self._ask("store_reply", squeezed=True, **self._bill(cost, event, said))
+
+    async def fail_call(
+        self,
+        reason: str,
+        *,
+        unknown: bool = False,
+        delay: float | None = None,
+        shared: bool = False,
+        needs_a_person: bool = False,
+    ) -> None:
+        self.failures += 1
+        await self._ask(
+            "fail_call",
+            reason=reason,
+            unknown=unknown,
+            delay_ms=milliseconds(delay),
+            model=self.settings.model.id if shared else None,
+            needs_a_person=needs_a_person,
+        )
+
+    def announce_tool(self, call: ToolCall) -> None:
+        self._post("start_tool", **_about(call))
+
+    async def start_tool(self, call: ToolCall, record: Record | None, place: str) -> bool:
+        """Gives whether the run has saved the uncommitted work in `place`."""
+        stored = record and json_text(record)
+        reply = await self._ask("start_tool", record=stored, place=place, **_about(call))
+        return bool(reply["saved"])
+
+    def finish_tool(
+        self, call: ToolCall, result: Returned, saved: str | None = None, ref: str | None = None
+    ) -> None:
+        self._post("finish_tool", result=_result(call, result, ref), place=saved)
+
+    def report_fault(self, tool: str, reason: str) -> None:
+        self._post("report_fault", tool=tool, reason=reason)
+
+    async def send(
+        self, call: ToolCall, result: Returned, *, to: str, customer: str, payload: Any
+    ) -> None:
+        message = {"to": to, "customer": customer, "payload": arguments.value(payload)}
+        await self._ask("send", result=_result(call, result), **message)
+
+    async def create(
+        self, call: ToolCall, result: Returned, *, child_id: str, child: Blueprint, customer: str
+    ) -> None:
+        await self._ask(
+            "create",
+            child=arguments.child(child_id, child),
+            customer=customer,
+            create_limit=self.capabilities.create_limit,
+            most_actors=MAX_ACTORS,
+            result=_result(call, result),
+        )
+
+    async def become(
+        self,
+        call: ToolCall,
+        result: Returned,
+        *,
+        prompt: str,
+        tools: tuple[str, ...] | None,
+        context: Any,
+        reason: str | None,
+        forget: bool,
+    ) -> None:
+        await self._ask(
+            "become",
+            prompt=prompt,
+            tools=None if tools is None else json_text(tools),
+            context=None if context is None else arguments.value(context),
+            reason=reason,
+            forget=forget,
+            result=_result(call, result),
+        )
+
+    async def cancel(self, call: ToolCall, result: Returned, *, target: str, reason: str) -> None:
+        await self._ask("cancel", target=target, reason=reason, result=_result(call, result))
+
+    async def ask_approval(self, call: ToolCall) -> None:
+        await self._ask(
+            "ask_approval", tool=call.name, call_id=call.id, input=json_text(call.input)
+        )
+
+    async def dispatch_call(
+        self, call_id: str, request: Struct, *, patience: float, enqueued: bool
+    ) -> Dispatch:
+        reply = await self._ask(
+            "dispatch_call",
+            call_id=call_id,
+            request=json_text(request),
+            patience_ms=milliseconds(patience),
+            enqueued=enqueued,
+        )
+        return msgspec.convert(reply, Dispatch)
+
+    async def hand_back(self) -> None:
+        await self._ask("hand_back")
+
+    async def wait(self, wait: Wait) -> None:
+        terms = present(any=wait.until == "any", timeout_ms=milliseconds(wait.timeout))
+        await self._release("end_turn", wait=terms)
+
+    async def answer(self, answer: Any, *, as_json: bool) -> None:
+        await self._release("end_turn", answer=arguments.value(answer, as_json=as_json))
+
+    async def end_without_answer(self) -> None:
+        """Returns only if an answer is due, and the turn therefore goes on."""
+        await self._ask("end_turn")
+
+    async def launch(
+        self, children: Mapping[str, Blueprint], record: Launched, *, more: bool
+    ) -> None:
+        await self._release(
+            "launch",
+            children=[arguments.child(id, child) for id, child in children.items()],
+            record=json_text(record) if children else None,
+            more=more,
+            most_actors=MAX_ACTORS,
+        )
+
+    async def fail(self, reason: str, said: str | None = None) -> None:
+        await self._release("fail", reason=reason, said=said)
+
+    def _bill(self, cost: int, event: Mapping[str, Any], said: str) -> dict[str, Any]:
+        self.calls, self.failures = self.calls + 1, 0
+        fields = {name: json_text(field) for name, field in event.items()}
+        return {"cost": cost, "event": fields, "said": said or None}
+
+    def _post(self, transition: str, **given: Any) -> asyncio.Future[Any]:
+        future = self.redis.post(transition, actor=self.actor.id, lease=self.actor.token, **given)
+        self._posted.append(future)
+        return future
+
+    async def _settled(self) -> Any:
+        posted, self._posted = self._posted, []
+        return [await future for future in posted][-1]
+
+    async def _ask(self, transition: str, **given: Any) -> Any:
+        self._post(transition, **given)
+        reply = await self._settled()
+        if reply and reply.get("released"):
+            raise Parked
+        return reply
+
+    async def _release(self, transition: str, **given: Any) -> None:
+        self._post(transition, **given)
+        self._on_release()  # so that the worker takes its next actor in this round trip
+        await self._settled()
+
+
+def _about(call: ToolCall) -> dict[str, str]:
+    main = next(
+        (call.input[k] for k in ("command", "pattern", "path") if k in call.input), call.input
+    )
+    return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:_SUMMARY]}
+
+
+def _result(call: ToolCall, result: Returned, saved_ref: str | None = None) -> dict[str, Any]:
+    return present(
+        record=json_text(result),
+        tool=call.name,
+        call_id=call.id,
+        is_error=result.is_error,
+        summary=result.text[:_SUMMARY],
+        saved_ref=saved_ref,
+    )

@@ -1,0 +1,102 @@
+-- An actor's state: ready, running, sleeping, blocked, or ended with a status.
+-- Only this file moves it between them, so the run's counts and sets cannot drift.
+
+do
+  local ENDED = { completed = true, failed = true, cancelled = true }
+  -- What only a person can end. With nothing else moving, these pause the run.
+  local NEEDS_A_PERSON = { cost_limit = true, api = true, answer = true, approval = true }
+
+  function Actor.get(id)
+    return Rows.get('actor', id)
+  end
+
+  function Actor.ended(actor)
+    return ENDED[actor.state]
+  end
+
+  -- A call that queues for money counts: there is always a hold out that will settle.
+  local function can_move(actor)
+    return actor.state == 'ready' or actor.state == 'running' or actor.alarm or actor.queued_at
+  end
+
+  local function leave(actor, run)
+    if can_move(actor) then run.moving = run.moving - 1 end
+    if actor.entry then Ready.remove(actor) end
+    if actor.lease then
+      run.leased, actor.lease, actor.worker = run.leased - 1, nil, nil
+    end
+    if actor.alarm then Timers.clear(actor, 'alarm') end
+    if actor.queued_at then Ledger.leave_queue(actor) end
+    if actor.listed then call('ZREM', key(run, actor.listed), actor.id) end
+    actor.alarm, actor.listed = nil, nil
+  end
+
+  -- `why` is for a sleeping or blocked actor: {waiting_for, detail, alarm_ms, queue, raw}.
+  function Actor.move(actor, state, why)
+    local run = Run.of(actor)
+    leave(actor, run)
+    actor.state, actor.waiting_for = state, why and why.waiting_for
+    if why then
+      if why.alarm_ms then
+        actor.alarm = 'yes'
+        Timers.set(actor, 'alarm', why.alarm_ms)
+      elseif why.queue then
+        Ledger.join_queue(actor, why.queue)
+      elseif NEEDS_A_PERSON[why.waiting_for] then
+        actor.listed, actor.detail = 'stuck', why.detail
+      elseif actor.expected == 0 then
+        actor.listed = 'idle'
+      end
+      if actor.listed then call('ZADD', key(run, actor.listed), digits(actor.ordinal), actor.id) end
+      Events.emit(actor, 'actor_wait', { waiting_for = why.waiting_for, detail = why.detail }, why.raw)
+    end
+    if can_move(actor) then run.moving = run.moving + 1 end
+    Run.touch(run)
+  end
+
+  -- Ready to running: its entry stays pending, and its token is one that no other lease has had.
+  function Actor.lease(actor)
+    local run = Run.of(actor)
+    actor.state, actor.worker, actor.lease = 'running', CLIENT, CLIENT .. ':' .. BATCH
+    run.offered, run.leased = run.offered - 1, run.leased + 1
+    Run.touch(run)
+  end
+
+  function Actor.wake(actor)
+    Actor.move(actor, 'ready')
+    Ready.push(actor)
+  end
+
+  -- Ends the lease in the middle of a turn. Nothing waits inside a worker.
+  function Actor.block(actor, why)
+    Actor.move(actor, 'blocked', why)
+    return { released = true }
+  end
+
+  function Actor.append(actor, record)
+    actor.length = call('RPUSH', key(actor, 'history'), record)
+  end
+
+  function Actor.set_behavior(actor, behavior)
+    call('HSET', key(actor, 'behavior'), 'prompt', behavior.prompt, 'tools', behavior.tools,
+      'context', behavior.context.text, 'context_format', behavior.context.format)
+  end
+
+  -- The live actor of this run that `id` names, for a message or a result to go to.
+  function Actor.addressee(id, run_id)
+    local actor = Actor.get(id)
+    if not actor or (run_id and actor.run ~= run_id) then refuse('unknown_actor', id) end
+    if Actor.ended(actor) then refuse('finished_actor', id) end
+    if actor.kind ~= 'agent' then refuse('not_an_agent', id) end
+    return actor
+  end
+end
+
+-- Wraps a transition that only the holder of the actor's lease may make.
+local function fenced(transition)
+  return function(args)
+    local actor = Actor.get(args.actor)
+    if not actor or actor.lease ~= args.lease then refuse('fenced') end
+    return transition(actor, args)
+  end
+end

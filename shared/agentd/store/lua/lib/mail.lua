@@ -1,0 +1,87 @@
+-- Mailboxes. A mailbox holds what is unread: receiving a message moves it into the history.
+
+do
+  local PAGE = 200
+
+  local function drop(actor, message)
+    Events.emit(actor, 'message_dropped', { message_id = message.id, kind = message.kind,
+      from = message.from, to = actor.id, reason = actor.state })
+    local sender = message.kind == 'message' and Actor.get(message.from)
+    if sender and not Actor.ended(sender) then
+      Mail.notice(sender, 'dropped', actor.id .. ' ended before it read your message ' .. message.id)
+    end
+  end
+
+  -- Results are gathered: they wake an actor only once all are in, unless it waits for any.
+  function Mail.wakes(actor)
+    return actor.unread_mail > 0
+      or (actor.unread_results > 0 and (actor.expected == 0 or actor.wakes_on_any ~= nil))
+  end
+
+  local function deliver(actor, message, payload)
+    if message.kind == 'result' then
+      actor.expected = actor.expected - 1
+      call('SREM', key(actor, 'expected'), message.from)
+    end
+    if Actor.ended(actor) then return drop(actor, message) end
+    message.timestamp, message.payload, message.format = Events.timestamp(), payload.text, payload.format
+    call('XADD', key(actor, 'mailbox'), '*', unpack(to_list(message)))
+    local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
+    actor[counter], actor.drained = actor[counter] + 1, nil
+    if message.from == HUMAN then actor.asked = nil end
+    if actor.waiting_for and not actor.in_turn and Mail.wakes(actor) then Actor.wake(actor) end
+  end
+
+  -- `message` is {kind, from, to, customer, status, reason, context}. The event is about `actor`.
+  function Mail.send(actor, message, payload)
+    local run = Run.of(actor)
+    run.messages = run.messages + 1
+    message.id = string.sub(run.id, -8) .. '-' .. digits(run.messages)
+    local for_a_person = message.to == HUMAN and message.kind == 'message'
+    Events.emit(actor, 'actor_send', { message_id = message.id, kind = message.kind,
+      from = message.from, to = message.to, customer = message.customer,
+      payload_summary = Events.summary(payload.text) },
+      { payload = for_a_person and literal(payload) or nil })
+    if message.to ~= HUMAN then deliver(Actor.get(message.to), message, payload) end
+  end
+
+  function Mail.notice(actor, reason, text)
+    Mail.send(actor, { kind = 'notice', from = RUNTIME, to = actor.id, customer = actor.customer,
+      reason = reason }, plain(reason .. ': ' .. text))
+  end
+
+  -- Takes messages out of the mailbox in order, until `visit` returns true.
+  local function take_each(actor, visit)
+    local mailbox = key(actor, 'mailbox')
+    while actor.unread_mail + actor.unread_results > 0 do
+      local count = math.min(actor.unread_results + 1, PAGE)
+      local entries = call('XRANGE', mailbox, '-', '+', 'COUNT', digits(count))
+      assert(entries[1], 'a mailbox has lost messages')
+      for _, entry in ipairs(entries) do
+        local message = to_table(entry[2])
+        local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
+        actor[counter] = actor[counter] - 1
+        call('XDEL', mailbox, entry[1])
+        if visit(message) then return end
+      end
+    end
+  end
+
+  -- The next message, together with any results that lie before it, as a JSON array.
+  function Mail.receive(actor)
+    local received = {}
+    take_each(actor, function(message)
+      Events.emit(actor, 'actor_receive', { message_id = message.id })
+      local raw = { payload = literal({ text = message.payload, format = message.format }),
+        context = message.context }
+      message.payload, message.format, message.context = nil, nil, nil
+      received[#received + 1] = object(message, raw)
+      return message.kind ~= 'result'
+    end)
+    return array(received)
+  end
+
+  function Mail.drop_all(actor)
+    take_each(actor, function(message) drop(actor, message) end)
+  end
+end

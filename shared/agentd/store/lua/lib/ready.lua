@@ -1,0 +1,77 @@
+-- The ready stream. A run has only a few entries waiting on it, and the rest in its own backlog,
+-- so runs take turns: a large fan-out cannot keep a small run waiting.
+-- Actors suspected of killing their workers wait on a stream of their own.
+
+do
+  local GROUP, SHARE = 'workers', 32
+  local untaken = 0
+  Ready.STREAM, Ready.SUSPECTS = 'agentd:ready', 'agentd:suspects'
+
+  local function offer(actor, run)
+    actor.stream = Workers.suspect(actor) and Ready.SUSPECTS or Ready.STREAM
+    actor.entry = call('XADD', actor.stream, '*', 'actor', actor.id)
+    run.offered, untaken = run.offered + 1, untaken + 1
+  end
+
+  local function has_room(run)
+    return Run.active(run) and run.offered < SHARE
+  end
+
+  function Ready.push(actor)
+    local run = Run.of(actor)
+    if run.backlog == 0 and has_room(run) then
+      offer(actor, run)
+    else
+      run.backlog = call('RPUSH', key(run, 'backlog'), actor.id)
+    end
+  end
+
+  function Ready.refill(run)
+    while run.backlog > 0 and has_room(run) do
+      local actor = Actor.get(call('LPOP', key(run, 'backlog')))
+      run.backlog = run.backlog - 1
+      if actor.state == 'ready' then offer(actor, run) end
+    end
+  end
+
+  function Ready.remove(actor)
+    local run = Run.of(actor)
+    if actor.state == 'ready' then run.offered = run.offered - 1 end
+    call('XACK', actor.stream, GROUP, actor.entry)
+    call('XDEL', actor.stream, actor.entry)
+    actor.stream, actor.entry = nil, nil
+  end
+
+  function Ready.open()
+    for _, stream in ipairs({ Ready.STREAM, Ready.SUSPECTS }) do
+      redis.pcall('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM')
+    end
+  end
+
+  -- The next actors on a stream. Their entries stay pending under this worker's name.
+  function Ready.read(stream, count)
+    local actors = {}
+    local read = call('XREADGROUP', 'GROUP', GROUP, CLIENT, 'COUNT', digits(count), 'STREAMS', stream, '>')
+    for i, entry in ipairs(read and read[1] and read[1][2] or {}) do
+      actors[i] = Actor.get(entry[2][2])
+    end
+    untaken = untaken - #actors
+    return actors
+  end
+
+  -- Ends a worker's membership, and gives the actors that it still held.
+  function Ready.expel(worker)
+    local actors = {}
+    for _, stream in ipairs({ Ready.STREAM, Ready.SUSPECTS }) do
+      for _, pending in ipairs(call('XPENDING', stream, GROUP, '-', '+', '1000000', worker)) do
+        actors[#actors + 1] = Actor.get(call('XRANGE', stream, pending[1], pending[1])[1][2][2])
+      end
+      call('XGROUP', 'DELCONSUMER', stream, GROUP, worker)
+    end
+    return actors
+  end
+
+  function Ready.waiting()
+    return untaken > 0
+  end
+end

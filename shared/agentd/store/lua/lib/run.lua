@@ -1,0 +1,121 @@
+-- A run counts the actors that can move. The transition that takes the count to zero drains,
+-- pauses or completes it: there are no timeouts and no scans.
+
+do
+  local touched = {}
+
+  function Run.get(id)
+    return Rows.get('run', id)
+  end
+
+  function Run.of(actor)
+    return Run.get(actor.run)
+  end
+
+  function Run.touch(run)
+    touched[run] = true
+  end
+
+  function Run.active(run)
+    return run.status == 'running' and not run.halted
+  end
+
+  function Run.unfinished(id)
+    local run = Run.get(id) or refuse('unknown_run', id)
+    if run.live == 0 then refuse('finished_run', id) end
+    return run
+  end
+
+  -- Keeps a result for `human`. The run's status is its root's, or the first failed handoff's.
+  function Run.collect(run, actor, result)
+    if actor.id == run.root then
+      call('SET', key(run, 'result'), literal(result))
+    else
+      call('RPUSH', key(run, 'handoffs'), object(
+        { actor_id = actor.id, status = actor.state, reason = actor.reason or null },
+        { result = literal(result) }))
+    end
+    if actor.state ~= 'completed' and (actor.id == run.root or not run.ending) then
+      run.ending = actor.state
+      run.reason = (actor.id == run.root and '' or actor.id .. ': ') .. actor.reason
+    end
+  end
+
+  local function announce(run, kind, reason, raw)
+    local root = Actor.get(run.root)
+    raw.cost_usd, raw.unconfirmed_usd = usd(root.spent), usd(root.unconfirmed)
+    raw.handoffs = array(call('LRANGE', key(run, 'handoffs'), 0, -1))
+    raw.result = call('GET', key(run, 'result')) or 'null'
+    Events.emit(root, kind, { status = run.status, reason = reason or null, actors = run.actors,
+      model_calls = run.model_calls }, raw)
+    run.stopped_at = run.seq
+    Timers.schedule(run)
+  end
+
+  function Run.pause(run, reason, since)
+    run.status, run.paused_at = 'paused', since or NOW
+    announce(run, 'run_pause', reason, {})
+  end
+
+  function Run.resume(run)
+    if run.status == 'paused' then run.paused_ms = run.paused_ms + NOW - run.paused_at end
+    run.status, run.halted, run.stopped_at = 'running', nil, 0
+    local root = Actor.get(run.root)
+    Events.emit(root, 'run_resume', {}, { cost_limit = usd(root.limit) })
+    Timers.schedule(run)
+    Workers.ring()
+    Run.touch(run)
+  end
+
+  -- After a person's act: goes on by itself if it had paused for want of one.
+  function Run.carry_on(run)
+    if run.status == 'paused' and not run.halted and run.live > 0 then Run.resume(run) end
+  end
+
+  local function drain(run)
+    local idle = call('ZRANGE', key(run, 'idle'), 0, -1)
+    local found = false
+    for _, id in ipairs(idle) do
+      local actor = Actor.get(id)
+      if actor.listed == 'idle' and actor.expected == 0 then
+        found = true
+        if actor.drained then
+          Life.stop(actor, 'failed', 'stalled')
+        else
+          Mail.notice(actor, 'drained', 'Nothing else in this run can move, so no message will come.'
+            .. ' Give your answer now. If you wait again, you fail.')
+          actor.drained = 'yes'
+        end
+      end
+    end
+    -- A customer is always older than its supplier, so some sleeper has no result to come.
+    assert(found, 'nothing moves and nobody is idle')
+  end
+
+  local function review(run)
+    Ready.refill(run)
+    if run.status ~= 'running' and run.status ~= 'paused' then
+      return
+    elseif run.live == 0 then
+      run.status = run.ending or 'completed'
+      announce(run, 'run_complete', run.reason, {})
+    elseif run.status == 'running' and run.halted then
+      if run.leased == 0 then Run.pause(run, 'interrupted') end
+    elseif run.status == 'running' and run.moving == 0 then
+      local first = call('ZRANGE', key(run, 'stuck'), 0, 0)[1]
+      if not first then return drain(run) end
+      local stuck = Actor.get(first)
+      Run.pause(run, stuck.waiting_for .. (stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''))
+    end
+  end
+
+  -- Follows every transition.
+  function Run.review_touched()
+    while next(touched) do
+      Ledger.serve()
+      local run = next(touched)
+      touched[run] = nil
+      review(run)
+    end
+  end
+end

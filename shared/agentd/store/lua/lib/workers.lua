@@ -1,0 +1,97 @@
+-- Leases. A worker's heartbeat renews all its leases at once. One that has been silent for five
+-- seconds is deposed: its actors go back on the ready stream, and its tokens no longer pass.
+
+do
+  local HEARTBEATS, PULSE = 'agentd:workers', 'agentd:pulse'
+  local SILENCE_MS, GRACE_MS = 5000, 2500
+  local DEATHS_TO_SUSPECT, DEATHS_TO_FAIL = 3, 5
+  local ringing = false
+
+  local function worker_key(worker, part)
+    return 'agentd:worker:' .. worker .. ':' .. part
+  end
+
+  -- Asks idle workers to tick now. A lost ring costs at most one tick's delay.
+  function Workers.ring()
+    ringing = true
+  end
+
+  function Workers.send_ring()
+    if ringing or Ready.waiting() then call('PUBLISH', 'agentd:bell', '') end
+  end
+
+  -- Tells the holder of a lease to stop the calls and commands that it runs under it.
+  function Workers.revoke(actor)
+    local list = worker_key(actor.worker, 'revoked')
+    call('RPUSH', list, actor.id .. ' ' .. actor.lease)
+    call('PEXPIRE', list, 60000)
+    Workers.ring()
+  end
+
+  function Workers.take_revoked()
+    local list = worker_key(CLIENT, 'revoked')
+    local revoked = call('LRANGE', list, 0, -1)
+    if revoked[1] then call('DEL', list) end
+    return revoked[1] and revoked
+  end
+
+  function Workers.beat(info)
+    if call('ZADD', HEARTBEATS, digits(NOW), CLIENT) == 1 then
+      Ready.open()
+      call('SET', 'agentd:format', FORMAT)
+      call('HSET', HEARTBEATS .. ':info', CLIENT, info)
+    end
+  end
+
+  function Workers.depose(worker, died)
+    if call('ZREM', HEARTBEATS, worker) == 0 then return end
+    call('HDEL', HEARTBEATS .. ':info', worker)
+    for _, actor in ipairs(Ready.expel(worker)) do
+      if actor.worker == worker then
+        local unconfirmed = actor.hold_state == 'sent' and Ledger.abandon(actor)
+        if unconfirmed then
+          Events.emit(actor, 'model_retry', { reason = 'its worker was lost' },
+            { unconfirmed_usd = usd(unconfirmed) })
+        end
+        actor.deaths = actor.deaths + (died and 1 or 0)
+        Workers.revoke(actor)
+        if actor.deaths >= DEATHS_TO_FAIL then
+          Life.stop(actor, 'failed', 'its workers keep dying, also when it runs alone')
+        else
+          Actor.wake(actor)
+        end
+      end
+    end
+  end
+
+  function Workers.depose_all()
+    for _, worker in ipairs(call('ZRANGE', HEARTBEATS, 0, -1)) do
+      Workers.depose(worker)
+      call('DEL', worker_key(worker, 'revoked'))
+    end
+  end
+
+  -- If nobody has ticked for a while, Redis itself may have been away: all get time to return.
+  function Workers.depose_silent()
+    local pulse = call('HMGET', PULSE, 'last', 'since')
+    local since = pulse[1] and NOW - pulse[1] < GRACE_MS and tonumber(pulse[2]) or NOW
+    call('HSET', PULSE, 'last', digits(NOW), 'since', digits(since))
+    if NOW - since < GRACE_MS then return end
+    for _, worker in ipairs(call('ZRANGEBYSCORE', HEARTBEATS, 0, digits(NOW - SILENCE_MS))) do
+      Workers.depose(worker, true)
+    end
+  end
+
+  function Workers.suspect(actor)
+    return actor.deaths >= DEATHS_TO_SUSPECT
+  end
+
+  -- An actor suspected of killing its workers runs alone, on the live worker whose name is first.
+  function Workers.must_try_suspect()
+    if call('XLEN', Ready.SUSPECTS) == 0 then return false end
+    for _, worker in ipairs(call('ZRANGEBYSCORE', HEARTBEATS, digits(NOW - GRACE_MS), '+inf')) do
+      if worker < CLIENT then return false end
+    end
+    return true
+  end
+end

@@ -1,0 +1,70 @@
+-- This file, lib/, transitions/ and dispatch.lua are joined into one program, in that order.
+-- A transition checks everything before its first write, since Redis does not roll back.
+-- Payloads, records and settings are opaque text here: cjson would turn [] into {} and round.
+
+local Actor, Cache, Events, Ledger, Life, Mail = {}, {}, {}, {}, {}, {}
+local Ready, Rows, Run, Timers, Turn, Workers = {}, {}, {}, {}, {}, {}
+local transitions = {}
+
+local call, quote, null = redis.call, cjson.encode, cjson.null
+local CLIENT, BATCH = ARGV[1], ARGV[2]
+local HUMAN, RUNTIME = 'human', 'runtime'
+local clock = call('TIME')
+local NOW = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- Ends a transition that has written nothing. The store turns the code into an error.
+local function refuse(code, detail)
+  error({ refused = code, detail = detail })
+end
+
+-- All the digits of a whole number: tostring keeps only 14.
+local function digits(number)
+  return number == 0 and '0' or string.format('%.0f', number)
+end
+
+local function usd(nanos)
+  return string.format('%.9f', nanos / 1e9)
+end
+
+-- A value is {text, format}: plain text for redis-cli, or JSON.
+local function plain(text)
+  return { text = text, format = 'text' }
+end
+
+local function literal(value)
+  return value.format == 'json' and value.text or quote(value.text)
+end
+
+-- A JSON object of `fields`, and of `raw` fields that are JSON already.
+local function object(fields, raw)
+  local parts = next(fields) and { string.sub(quote(fields), 2, -2) } or {}
+  for name, json in pairs(raw or {}) do
+    parts[#parts + 1] = '"' .. name .. '":' .. json
+  end
+  return '{' .. table.concat(parts, ',') .. '}'
+end
+
+local function array(items)
+  return '[' .. table.concat(items, ',') .. ']'
+end
+
+local function to_table(flat)
+  local fields = {}
+  for i = 1, #flat, 2 do
+    fields[flat[i]] = flat[i + 1]
+  end
+  return fields
+end
+
+local function to_list(fields)
+  local flat = {}
+  for name, value in pairs(fields) do
+    flat[#flat + 1] = name
+    flat[#flat + 1] = value
+  end
+  return flat
+end
+
+local function key(row, part)
+  return row.key .. ':' .. part
+end

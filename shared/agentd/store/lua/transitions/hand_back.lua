@@ -1,0 +1,5 @@
+-- A worker that is shutting down returns an actor in the middle of its turn.
+transitions.hand_back = fenced(function(actor)
+  Actor.wake(actor)
+  return { released = true }
+end)

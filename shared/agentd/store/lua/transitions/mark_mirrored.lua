@@ -1,0 +1,8 @@
+-- The watcher has written a run's events up to `seq`. A finished run's retention starts here.
+--   args: run, seq
+function transitions.mark_mirrored(args)
+  local run = Run.get(args.run)
+  if run and run.seq > args.seq then return end
+  call('SREM', 'agentd:unmirrored', args.run)
+  if run and run.live == 0 then call('ZADD', 'agentd:mirrored', 'NX', digits(NOW), run.id) end
+end

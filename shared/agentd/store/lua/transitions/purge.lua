@@ -1,0 +1,31 @@
+-- Deletes a part of the oldest finished run that was mirrored more than `retention_ms` ago.
+--   reply: whether there was one
+do
+  local ACTOR_KEYS = { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
+  local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog', 'saved', 'prefixes' }
+
+  local function delete(row_key, parts)
+    local keys = { row_key }
+    for i, part in ipairs(parts) do keys[i + 1] = row_key .. ':' .. part end
+    call('UNLINK', unpack(keys))
+    Rows.forget(row_key)
+  end
+
+  function transitions.purge(args)
+    local id = call('ZRANGEBYSCORE', 'agentd:mirrored', 0, digits(NOW - args.retention_ms), 'LIMIT', 0, 1)[1]
+    if not id then return false end
+    local run = Run.get(id)
+    call('ZREM', 'agentd:runs', id)
+    for _, actor in ipairs(call('LPOP', key(run, 'actors'), 500) or {}) do
+      delete('agentd:actor:' .. actor, ACTOR_KEYS)
+    end
+    if call('EXISTS', key(run, 'actors')) == 0 then
+      for _, prefix in ipairs(call('SMEMBERS', key(run, 'prefixes'))) do
+        if call('GET', prefix) == 'warm' then call('DEL', prefix) end
+      end
+      delete(run.key, RUN_KEYS)
+      call('ZREM', 'agentd:mirrored', id)
+    end
+    return true
+  end
+end

@@ -1,0 +1,10 @@
+-- An embedded run's Redis has been started again, so whatever worked on it is gone.
+-- If it died running, it has been paused since its last event.
+--   args: run
+--   events: model_retry, run_pause
+function transitions.recover(args)
+  local run = Run.get(args.run) or refuse('unknown_run', args.run)
+  local died_at = run.active_at
+  Workers.depose_all()
+  if run.status == 'running' and run.live > 0 then Run.pause(run, 'interrupted', died_at) end
+end

@@ -1,0 +1,21 @@
+-- Goes on with a run, and lets actors that were blocked on money or on the API try again.
+--   args: run, limit and cost_limit (a new limit, in nano-dollars and as JSON)
+--   reply: the seq of the last event before the run went on
+--   events: run_resume
+function transitions.resume(args)
+  local run = Run.unfinished(args.run)
+  local root = Actor.get(run.root)
+  local committed = root.spent + root.unconfirmed + root.held
+  if args.limit and args.limit < committed then refuse('limit_too_low', usd(committed)) end
+  if args.limit then
+    Ledger.set_limit(root, args.limit)
+    call('HSET', key(root, 'capabilities'), 'cost_limit', args.cost_limit)
+  end
+  local seq = run.seq
+  Run.resume(run)
+  for _, id in ipairs(call('ZRANGE', key(run, 'stuck'), 0, -1)) do
+    local actor = Actor.get(id)
+    if actor.waiting_for == 'cost_limit' or actor.waiting_for == 'api' then Actor.wake(actor) end
+  end
+  return seq
+end

@@ -1,0 +1,20 @@
+-- A runner claims a call, renews its claim, or commits the outcome.
+--   args: actor, call_id, claim or outcome or neither
+--   reply: the request, on the claim
+do
+  local CLAIM_MS = 8000
+
+  function transitions.serve_call(args)
+    local actor = Actor.get(args.actor)
+    if not actor or Actor.ended(actor) or actor.dispatched ~= args.call_id then refuse('fenced') end
+    local call_key = key(actor, 'call')
+    local runner = call('HGET', call_key, 'runner')
+    if runner ~= (not args.claim and CLIENT) then refuse('fenced') end
+    call('HSET', call_key, 'state', 'claimed', 'runner', CLIENT, 'deadline', digits(NOW + CLAIM_MS))
+    if args.outcome then call('HSET', call_key, 'outcome', args.outcome) end
+    if actor.waiting_for == 'runner' then
+      if args.outcome then Actor.wake(actor) else Timers.set(actor, 'alarm', CLAIM_MS) end
+    end
+    return args.claim and call('HGET', call_key, 'request') or nil
+  end
+end

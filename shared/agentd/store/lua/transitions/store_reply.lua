@@ -1,0 +1,17 @@
+-- Stores a reply, before any of its tools run, and replaces the hold by the real price.
+--   args: cost, record, restart (as in append), said (the reply's text), event (more fields, as
+--         JSON), squeezed (it was cut off at a max_tokens that a limit had shrunk)
+--   events: model_call
+transitions.store_reply = fenced(function(actor, args)
+  local run, short = Run.of(actor), actor.short_account
+  Ledger.settle(actor, args.cost, 0)
+  Cache.release(actor, true)
+  actor.calls, run.model_calls = actor.calls + 1, run.model_calls + 1
+  actor.failures, actor.deaths, actor.short_account = 0, 0, nil
+  if args.record then Actor.append(actor, args.record) end
+  if args.restart then actor.start = actor.length - 1 end
+  if args.said then call('SET', key(actor, 'said'), args.said) end
+  args.event.cost_usd = usd(args.cost)
+  Events.emit(actor, 'model_call', {}, args.event)
+  if args.squeezed then return Ledger.stop(actor, Actor.get(short)) end
+end)

@@ -1,0 +1,35 @@
+-- Leases ready actors to this worker, and opens a turn for each that is not in one.
+--   args: count, idle (the worker holds no lease), info (as in tick)
+--   reply: the leases. One that is `alone` is a suspect: take no other until it is released.
+--   events: actor_receive
+do
+  local function lease(actor)
+    local run = Run.of(actor)
+    if not Run.active(run) then return Actor.wake(actor) end
+    Actor.lease(actor)
+    actor.resumed = actor.in_turn
+    local opens = not actor.in_turn and actor.unread_mail + actor.unread_results > 0
+    local opened = opens and Turn.open(actor) or nil
+    return { id = actor.id, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
+      parent = actor.parent, customer = actor.customer, calls = actor.calls,
+      failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
+      alone = actor.stream == Ready.SUSPECTS, settings = call('GET', key(actor, 'settings')),
+      capabilities = object({}, to_table(call('HGETALL', key(actor, 'capabilities')))) }
+  end
+
+  function transitions.take(args)
+    Workers.beat(args.info)
+    local stream, count, leases = Ready.STREAM, args.count, {}
+    if Workers.must_try_suspect() then stream, count = Ready.SUSPECTS, args.idle and 1 or 0 end
+    while #leases < count do
+      local actors = Ready.read(stream, count - #leases)
+      if #actors == 0 then break end
+      for _, actor in ipairs(actors) do
+        local leased = lease(actor)
+        leases[#leases + 1] = leased
+      end
+      Run.review_touched()
+    end
+    return leases[1] and leases
+  end
+end

@@ -1,0 +1,8 @@
+-- A worker's heartbeat. It also fires timers and deposes silent workers.
+--   args: info (what this worker can do, as JSON)
+--   reply: revoked (leases that this worker has lost), next_ms (until the next timer)
+function transitions.tick(args)
+  Workers.beat(args.info)
+  Workers.depose_silent()
+  return { next_ms = Timers.fire(), revoked = Workers.take_revoked() }
+end

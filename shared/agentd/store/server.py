@@ -1,0 +1,54 @@
+"""What the Redis server is like, and who is working on it."""
+
+import msgspec
+from msgspec import Struct
+
+from agentd.actors.host import Host
+from agentd.errors import AgentdError
+from agentd.store import reads
+from agentd.store.connection import Connection
+
+SILENCE = 5.0  # seconds without a heartbeat, after which a worker counts as dead
+
+
+class Server(Struct, frozen=True):
+    version: str
+    append_only: bool
+    eviction: str | None  # the policy, if keys can be evicted
+
+
+async def describe(redis: Connection) -> Server:
+    """From INFO alone, since managed servers forbid CONFIG."""
+    info = await redis.persist(redis.redis.info)
+    policy = info.get("maxmemory_policy", "noeviction")
+    return Server(
+        version=str(info.get("redis_version", "7")),
+        append_only=bool(info.get("aof_enabled")),
+        eviction=None if policy == "noeviction" else policy,
+    )
+
+
+def fault(server: Server) -> str | None:
+    """Why runs are not safe on this server."""
+    if int(server.version.split(".")[0]) < 7:
+        return f"Redis {server.version} is too old. Use Redis 7 or later, or Valkey."
+    if server.eviction:
+        return (
+            f"This Redis may evict keys (maxmemory-policy {server.eviction}), and with them"
+            " messages and the record of what was spent. Set maxmemory-policy to noeviction."
+        )
+    return None
+
+
+async def require_safe(redis: Connection) -> None:
+    if problem := fault(await describe(redis)):
+        raise AgentdError(problem)
+
+
+async def live_workers(redis: Connection) -> dict[str, Host]:
+    now, workers = await reads.heartbeats(redis)
+    return {
+        name: msgspec.json.decode(info, type=Host)
+        for name, (beat, info) in workers.items()
+        if now - beat < SILENCE
+    }

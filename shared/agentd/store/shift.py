@@ -1,0 +1,43 @@
+"""A worker's own dealings with Redis: its heartbeat, taking actors, and the bell."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from redis import RedisError
+
+from agentd.actors.host import Host
+from agentd.store.arguments import json_text
+from agentd.store.connection import Connection
+from agentd.store.lease import Taken
+
+_BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
+
+
+class Tick(Struct, frozen=True):
+    revoked: list[str] = []  # each "ACTOR TOKEN"
+    next_ms: float | None = None
+
+
+class Shift:
+    def __init__(self, redis: Connection, host: Host) -> None:
+        self._redis, self._info = redis, json_text(host)
+
+    async def tick(self) -> Tick:
+        return msgspec.convert(await self._redis.post("tick", info=self._info), Tick)
+
+    async def take(self, count: int, *, idle: bool) -> list[Taken]:
+        leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
+        return msgspec.convert(leases or [], list[Taken])
+
+    async def listen(self, on_ring: Callable[[], object]) -> None:
+        """Calls `on_ring` whenever there may be work. Ticks make up for any ring that is lost."""
+        while True:
+            with suppress(RedisError, OSError, TimeoutError):
+                async with self._redis.redis.pubsub() as bell, asyncio.timeout(_BELL_PATIENCE):
+                    await bell.subscribe("agentd:bell")
+                    async for _ in bell.listen():
+                        on_ring()
+            await asyncio.sleep(0.1)
