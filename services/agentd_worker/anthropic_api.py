@@ -32,6 +32,9 @@ class AnthropicApi:
             max_retries=0,  # a dropped request is still billed, so each try needs its own hold
             timeout=httpx2.Timeout(environment.idle_timeout(), connect=10, pool=None),
         )
+        self._messages_url = f"{str(self._client.base_url).rstrip('/')}/v1/messages"
+        # Spelt out, since the SDK makes a deep copy of the default for each that is not.
+        self._options = anthropic.RequestOptions(headers={}, params={}, max_retries=0)
         self._most_output: dict[str, int] = {}
 
     async def close(self) -> None:
@@ -41,9 +44,10 @@ class AnthropicApi:
         body, assembly = b'%s,"max_tokens":%d,"stream":true}' % (prompt, max_tokens), _Assembly()
         try:
             stream = await self._client.post(
-                "/v1/messages",
+                self._messages_url,
                 cast_to=object,
                 content=body,
+                options=self._options,
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
             )

@@ -4,8 +4,9 @@ import random
 import time
 from collections.abc import Callable
 
+from agentd.actors.blueprint import Model
 from agentd.actors.records import Compacted, Overflowed, Record
-from agentd.store.lease import Hold, Parked, Want
+from agentd.store.lease import Ask, Hold, Parked, Want
 from agentd_worker.agent import Agent
 from agentd_worker.model import Fault, ModelApi, Reply
 from agentd_worker.scripted import ScriptedApi
@@ -64,17 +65,20 @@ async def paid_call(
 async def _hold(
     agent: Agent, api: ModelApi, prompt: bytes, tokens: int, max_tokens: int, shared: str | None
 ) -> Hold:
-    async def ask(tokens: int, *, counted: bool) -> Hold:
-        worst = agent.lease.settings.model.price.worst_case(tokens)
-        want = Want(*worst, max_tokens, counted, len(prompt))
-        return await agent.lease.hold(want, prefix=shared, jitter=random.random())
-
-    hold = await ask(tokens, counted=False)
+    lease, model = agent.lease, agent.lease.settings.model
+    hold = await lease.hold(ask_for(model, len(prompt), tokens, max_tokens, shared))
     if not hold.must_count:
         return hold
     if (counted := await api.count_tokens(prompt)) is not None:
         tokens = counted + counted // 100 + 16  # the service calls its count an estimate
-    return await ask(tokens, counted=True)
+    return await lease.hold(ask_for(model, len(prompt), tokens, max_tokens, shared, counted=True))
+
+
+def ask_for(
+    model: Model, size: int, tokens: int, max_tokens: int, shared: str | None, *, counted: bool = False
+) -> Ask:
+    want = Want(*model.price.worst_case(tokens), max_tokens, counted, size)
+    return Ask(want, model.id, random.random(), shared)
 
 
 async def _after_fault(agent: Agent, fault: Fault, *, sent: bool) -> None:

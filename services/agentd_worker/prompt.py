@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agentd.actors.blueprint import Behavior, Settings
-from agentd.actors.capabilities import ACTOR_TOOLS, TOOLS, covers
+from agentd.actors.blueprint import Behavior, Blueprint, Settings
+from agentd.actors.capabilities import ACTOR_TOOLS, TOOLS, Capabilities
 from agentd.actors.text import as_text, digest
 from agentd.store.lease import Lease
 from agentd.tools.calls import WORLD_ARGUMENTS
@@ -18,6 +18,7 @@ from agentd_worker.agent import Agent
 from agentd_worker.conversation import BREAKPOINT
 
 _CACHEABLE_BYTES = 2048  # no model caches a prefix under 512 tokens
+_FRAME_BYTES = 128  # that a frame, or a line of identity, adds to its content
 _NOISE = ("title", "default", "additionalProperties", "minimum", "maximum", "exclusiveMinimum")
 
 
@@ -34,14 +35,19 @@ def instructions(name: str) -> str:
 
 def offered_tools(agent: Agent) -> tuple[str, ...]:
     """The built-in tools that the model is shown, which are the only ones it can call."""
-    granted, listed = agent.lease.capabilities, agent.conversation.behavior.tools
-    unusable = {"create"} if not (granted.depth_limit and granted.create_limit) else set()
+    tools = _usable(agent.lease.capabilities, agent.conversation.behavior.tools)
     if agent.works_here and agent.kit.toolbox.host.sandbox_fault:
-        unusable.add("bash")
-    tools = [t for t in TOOLS if t in listed and covers(granted.tools, t) and t not in unusable]
-    tools += ["wait"] * any(name in listed and name in granted.tools for name in ACTOR_TOOLS)
-    tools += ["cancel"] * ("create" in tools) + ["read_more"] * agent.conversation.shortened
-    return tuple(tools)
+        tools = tuple(name for name in tools if name != "bash")
+    return (*tools, "read_more") if agent.conversation.shortened else tools
+
+
+@lru_cache(maxsize=256)
+def _usable(granted: Capabilities, whitelist: tuple[str, ...]) -> tuple[str, ...]:
+    tools = [name for name in TOOLS if name in whitelist and name in granted.tools]
+    waits = any(name in tools for name in ACTOR_TOOLS)
+    if "create" in tools and not (granted.depth_limit and granted.create_limit):
+        tools.remove("create")
+    return (*tools, *["wait"] * waits, *["cancel"] * ("create" in tools))
 
 
 def request_opening(settings: Settings) -> bytes:
@@ -50,19 +56,33 @@ def request_opening(settings: Settings) -> bytes:
 
 
 def preamble(agent: Agent, tools: tuple[str, ...], mcp_tools: list[dict[str, Any]]) -> Preamble:
-    """Each cache breakpoint stands before something that fewer actors share."""
-    settings = agent.lease.settings
+    shared = _shared(agent.lease.settings, agent.conversation.behavior, tools, mcp_tools)
+    own = b',%s],"messages":[' % _block(_identity(agent.lease))
+    return Preamble(shared + own, digest(_name_of(shared).encode() + own), _cacheable(shared))
+
+
+def first_request(child: Blueprint) -> tuple[int, str | None]:
+    """About the most bytes that a new agent's first request can have, and its shared prefix."""
+    tools = _usable(child.capabilities, child.behavior.tools)
+    shared = _shared(child.settings, child.behavior, tools, [])
+    own = len(msgspec.json.encode([child.task, child.context, child.capabilities]))
+    return len(shared) + own + _FRAME_BYTES * (4 + len(child.context)), _cacheable(shared)
+
+
+def _shared(
+    settings: Settings, behavior: Behavior, tools: tuple[str, ...], mcp_tools: list[dict[str, Any]]
+) -> bytes:
+    """Each cache breakpoint stands before something that fewer actors have in common."""
     definitions = [*map(_definition, tools), *map(msgspec.json.encode, mcp_tools)]
     blocks = [_how_to_work(tools)]
-    if behavior := _behavior(agent.conversation.behavior, settings.output_schema):
-        blocks.append(_block(behavior)[:-1] + BREAKPOINT)
+    if text := _behavior(behavior, settings.output_schema):
+        blocks.append(_block(text)[:-1] + BREAKPOINT)
     listed = b',"tools":[%s]' % b",".join(definitions) if definitions else b""
-    shared = b'%s%s,"system":[%s' % (request_opening(settings), listed, b",".join(blocks))
-    own = b',%s],"messages":[' % _block(_identity(agent.lease))
-    name = _name_of(shared)
-    return Preamble(
-        shared + own, digest(name.encode() + own), name if len(shared) > _CACHEABLE_BYTES else None
-    )
+    return b'%s%s,"system":[%s' % (request_opening(settings), listed, b",".join(blocks))
+
+
+def _cacheable(shared: bytes) -> str | None:
+    return _name_of(shared) if len(shared) > _CACHEABLE_BYTES else None
 
 
 @lru_cache(maxsize=64)

@@ -2,13 +2,16 @@
 
 from contextlib import suppress
 
+from agentd.actors.blueprint import Blueprint
 from agentd.actors.ids import new_id
 from agentd.actors.records import Launched
 from agentd.actors.text import as_text
 from agentd.definitions.progress import Progress
-from agentd.store.lease import Lease
+from agentd.store.lease import Ask, Lease
 from agentd.store.refusals import IdTaken, Refused
 from agentd_worker.kit import Kit
+from agentd_worker.paid_call import ask_for
+from agentd_worker.prompt import first_request
 
 AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
 
@@ -32,10 +35,18 @@ async def take_workflow_turn(lease: Lease, kit: Kit) -> None:
 
 
 async def _launch(lease: Lease, progress: Progress) -> None:
-    due = dict(progress.children(AT_ONCE))
+    due = {key: (child, _first_call(child)) for key, child in progress.children(AT_ONCE)}
     while True:
-        record = Launched({new_id(child.name): key for key, child in due.items()})
+        record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
         children = {child_id: due[key] for child_id, key in record.jobs.items()}
         with suppress(IdTaken):
             await lease.launch(children, record, more=len(progress.ready) > len(children))
             return progress.apply(record) if children else None
+
+
+def _first_call(child: Blueprint) -> Ask | None:
+    """Asked for ahead, the hold is taken in the step that leases the child."""
+    if child.kind != "agent" or child.settings.mcp_servers:
+        return None
+    size, shared = first_request(child)
+    return ask_for(child.settings.model, size, size, child.settings.max_tokens, shared)

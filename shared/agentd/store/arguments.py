@@ -32,7 +32,7 @@ def present(**fields: Any) -> dict[str, Any]:
     return {name: field for name, field in fields.items() if field is not None}
 
 
-def child(actor_id: str, blueprint: Blueprint) -> dict[str, Any]:
+def child(actor_id: str, blueprint: Blueprint, first_call: object = None) -> dict[str, Any]:
     behavior, limit = blueprint.behavior, blueprint.capabilities.cost_limit
     return present(
         id=actor_id,
@@ -48,6 +48,7 @@ def child(actor_id: str, blueprint: Blueprint) -> dict[str, Any]:
         task=blueprint.task,
         context=json_text(blueprint.context) if blueprint.context else None,
         program=json_text(blueprint.program) if blueprint.program else None,
+        first_call=json_text(first_call) if first_call else None,
         limit=None if limit is None else nanos(limit),
         timeout_ms=milliseconds(blueprint.settings.timeout),
     )

@@ -38,6 +38,9 @@ class _Reply(msgspec.Struct):
     error: str | None = None
 
 
+_replies = msgspec.json.Decoder(list[_Reply])
+
+
 @cache
 def _program() -> tuple[str, str]:
     lua = files("agentd.store") / "lua"
@@ -76,7 +79,7 @@ class Connection:
         )
         self.redis = Redis.from_pool(pool)
         self._line = pool.make_connection()  # type: ignore[no-untyped-call]
-        self._queue: deque[tuple[str, bytes, asyncio.Future[Any]]] = deque()
+        self._queue: deque[tuple[bytes, asyncio.Future[Any]]] = deque()
         self._sender: asyncio.Task[None] | None = None
         self._batches = 0
 
@@ -100,7 +103,7 @@ class Connection:
         """Queues a transition. All that are posted before the next pause go in one round trip."""
         given = {name: value for name, value in arguments.items() if value is not None}
         future = asyncio.get_running_loop().create_future()
-        self._queue.append((transition, msgspec.json.encode(given), future))
+        self._queue.append((msgspec.json.encode((transition, given)), future))
         if self._sender is None:
             self._sender = asyncio.create_task(self._send_all())
         return future
@@ -143,13 +146,14 @@ class Connection:
             await asyncio.sleep(0)  # what is about to be posted joins this batch
             batch = [self._queue.popleft() for _ in range(min(len(self._queue), BATCH_SIZE))]
             self._batches += 1
-            arguments = [self.name, self._batches, *(part for item in batch for part in item[:2])]
+            transitions = b"[%s]" % b",".join(encoded for encoded, _ in batch)
+            arguments = (b"0", self.name.encode(), b"%d" % self._batches, transitions)
             try:
                 raw = await self.persist(partial(self._evaluate, arguments))
-                outcomes = [_outcome(r) for r in msgspec.json.decode(raw, type=list[_Reply])]
+                outcomes = [_outcome(r) for r in _replies.decode(raw)]
             except Exception as error:
                 outcomes = [error] * len(batch)
-            for (_, _, future), outcome in zip(batch, outcomes, strict=True):
+            for (_, future), outcome in zip(batch, outcomes, strict=True):
                 if future.cancelled():
                     continue
                 if isinstance(outcome, Exception):
@@ -159,13 +163,13 @@ class Connection:
                     future.set_result(outcome)
         self._sender = None
 
-    async def _evaluate(self, arguments: list[Any]) -> Any:
+    async def _evaluate(self, arguments: tuple[bytes, ...]) -> Any:
         text, sha = _program()
         try:
-            await self._line.send_command("EVALSHA", sha, 0, *arguments)
+            await self._line.send_command("EVALSHA", sha, *arguments)
             return await self._line.read_response(disable_decoding=True)
         except exceptions.NoScriptError:
-            await self._line.send_command("EVAL", text, 0, *arguments)
+            await self._line.send_command("EVAL", text, *arguments)
             return await self._line.read_response(disable_decoding=True)
         except exceptions.ReadOnlyError:
             await self._line.disconnect()  # after a failover, the name leads to the new primary

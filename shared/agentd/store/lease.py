@@ -23,6 +23,33 @@ class Parked(Exception):
     """The actor has to wait, or has been stopped, so its lease has ended in mid-turn."""
 
 
+class Want(Struct, frozen=True):
+    """The worst case of a call: nano-dollars for its prompt, and for each token of output."""
+
+    input: int
+    rate: int
+    max_tokens: int
+    counted: bool
+    size: int
+
+
+class Ask(Struct, frozen=True, omit_defaults=True):
+    """A request for leave to call the model."""
+
+    want: Want
+    model: str
+    jitter: float
+    prefix: str | None = None
+
+
+class Hold(Struct, frozen=True):
+    must_count: bool = False
+    max_tokens: int = 0
+    size: int = 0  # of the largest request that it covers
+    shrunk: bool = False
+    leads: bool = False
+
+
 class Taken(Struct, frozen=True, kw_only=True):
     id: str
     token: str
@@ -36,26 +63,10 @@ class Taken(Struct, frozen=True, kw_only=True):
     start: int  # the first record of its history that still matters
     length: int
     opened: str | None = None  # the last record, if a turn has just been opened
+    hold: Hold | None = None  # for its first call, if its workflow has asked ahead
     alone: bool
     settings: str
     capabilities: str
-
-
-class Want(Struct, frozen=True):
-    """The worst case of a call: nano-dollars for its prompt, and for each token of output."""
-
-    input: int
-    rate: int
-    max_tokens: int
-    counted: bool
-    size: int
-
-
-class Hold(Struct, frozen=True):
-    must_count: bool = False
-    max_tokens: int = 0
-    shrunk: bool = False
-    leads: bool = False
 
 
 class Dispatch(Struct, frozen=True):
@@ -72,7 +83,8 @@ class Lease:
         self.settings = msgspec.json.decode(taken.settings, type=Settings)
         self.capabilities = msgspec.json.decode(taken.capabilities, type=Capabilities)
         self.calls, self.failures = taken.calls, taken.failures
-        self._on_release = on_release
+        self._on_release, self._ahead = on_release, taken.hold
+        self._unsent: list[dict[str, Any]] = []
         self._posted: list[asyncio.Future[Any]] = []
 
     async def history(self, start: int) -> list[Record]:
@@ -85,12 +97,13 @@ class Lease:
         return await reads.history(self.redis, self.actor.id, start, stop - 1) + last
 
     def append(self, record: Record, *, restart: bool = False) -> None:
-        self._post("append", record=json_text(record), restart=restart)
+        self._unsent.append({"record": json_text(record), "restart": restart})
 
-    async def hold(self, want: Want, *, prefix: str | None, jitter: float) -> Hold:
-        model = self.settings.model.id
-        reply = await self._ask("hold", want=want, model=model, prefix=prefix, jitter=jitter)
-        return msgspec.convert(reply, Hold)
+    async def hold(self, ask: Ask) -> Hold:
+        ahead, self._ahead = self._ahead, None
+        if ahead and ask.want.size <= ahead.size:
+            return ahead
+        return msgspec.convert(await self._ask("hold", **msgspec.structs.asdict(ask)), Hold)
 
     def begin_reply(self) -> None:
         self._post("begin_reply")
@@ -219,11 +232,12 @@ class Lease:
         await self._ask("end_turn")
 
     async def launch(
-        self, children: Mapping[str, Blueprint], record: Launched, *, more: bool
+        self, children: Mapping[str, tuple[Blueprint, Ask | None]], record: Launched, *, more: bool
     ) -> None:
+        """Each child comes with the ask for its first call, if that is known."""
         await self._release(
             "launch",
-            children=[arguments.child(id, child) for id, child in children.items()],
+            children=[arguments.child(id, *child) for id, child in children.items()],
             record=json_text(record) if children else None,
             more=more,
             most_actors=MAX_ACTORS,
@@ -237,10 +251,11 @@ class Lease:
         fields = {name: json_text(field) for name, field in event.items()}
         return {"cost": cost, "event": fields, "said": said or None}
 
-    def _post(self, transition: str, **given: Any) -> asyncio.Future[Any]:
-        future = self.redis.post(transition, actor=self.actor.id, lease=self.actor.token, **given)
-        self._posted.append(future)
-        return future
+    def _post(self, transition: str, **given: Any) -> None:
+        fence = {"actor": self.actor.id, "lease": self.actor.token}
+        self._posted += [self.redis.post("append", **fence, **record) for record in self._unsent]
+        self._posted.append(self.redis.post(transition, **fence, **given))
+        self._unsent.clear()
 
     async def _settled(self) -> Any:
         posted, self._posted = self._posted, []

@@ -30,7 +30,7 @@ class Shift:
 
     async def take(self, count: int, *, idle: bool) -> list[Taken]:
         leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
-        return msgspec.convert(leases or [], list[Taken])
+        return [msgspec.convert(lease, Taken) for lease in leases or ()]
 
     async def listen(self, on_ring: Callable[[], object]) -> None:
         """Calls `on_ring` whenever there may be work. Ticks make up for any ring that is lost."""

@@ -1,5 +1,5 @@
 -- Runs a client's batch of transitions, in order.
---   ARGV: the client's name, the batch's number, then the name and JSON arguments of each.
+--   ARGV: the client's name, the batch's number, and a JSON array of [name, arguments].
 --   Reply: a JSON array with one {ok}, {refused, detail} or {error} for each.
 -- The reply is kept as a receipt, so a batch that is sent twice runs once.
 
@@ -16,7 +16,7 @@ local stored_format = tonumber(call('GET', 'agentd:format') or FORMAT)
 
 local function run_transition(name, args)
   if stored_format > FORMAT then refuse('newer_format', digits(stored_format)) end
-  local reply = transitions[name](cjson.decode(args))
+  local reply = transitions[name](args)
   Run.review_touched()
   return reply
 end
@@ -25,8 +25,8 @@ end
 if last_batch + 1 < tonumber(BATCH) then Workers.depose(CLIENT) end
 
 local replies = {}
-for i = 3, #ARGV, 2 do
-  local ok, reply = pcall(run_transition, ARGV[i], ARGV[i + 1])
+for _, posted in ipairs(cjson.decode(ARGV[3])) do
+  local ok, reply = pcall(run_transition, posted[1], posted[2])
   if ok then
     replies[#replies + 1] = { ok = reply or null }
   elseif type(reply) == 'table' and reply.refused then

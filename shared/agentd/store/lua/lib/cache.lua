@@ -19,6 +19,7 @@ do
 
   function Cache.lead(actor, prefix)
     actor.followed = nil
+    if actor.leads then return true end
     if not call('SET', prefix_key(prefix), actor.id, 'NX', 'PX', PATIENCE_MS) then return false end
     call('SADD', key(Run.of(actor), 'prefixes'), prefix_key(prefix))
     actor.leads = prefix

@@ -119,6 +119,11 @@ do
     Run.touch(Run.of(actor))
   end
 
+  -- The holder vouches that its request was not sent, or was answered with an error.
+  function Ledger.recall(actor)
+    if actor.hold_state then actor.hold_state = 'reserved' end
+  end
+
   -- Gives up a hold. If its request was sent, the outcome is unknown and it counts in full.
   function Ledger.abandon(actor)
     local unconfirmed = actor.hold_state == 'sent' and actor.hold or 0
@@ -127,12 +132,12 @@ do
     return unconfirmed
   end
 
-  -- `want` is {input, rate, max_tokens, counted, size}; a reservation serves a request of that size.
+  -- `want` is {input, rate, max_tokens, counted, size}; a reservation serves a request up to that size.
   -- Gives 'held', 'count', 'queued' or 'stopped'.
   function Ledger.hold(actor, want)
     local reserved = actor.hold_state == 'reserved'
     if actor.must_count and not want.counted then return 'count' end
-    if reserved and want.size == actor.hold_size then return 'held' end
+    if reserved and want.size <= actor.hold_size then return 'held' end
     if reserved then Ledger.settle(actor, 0, 0) end
     actor.hold_input, actor.hold_tokens = want.input, want.max_tokens
     actor.hold_rate, actor.hold_size = want.rate, want.size

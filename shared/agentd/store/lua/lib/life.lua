@@ -2,12 +2,12 @@
 
 do
   -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, program,
-  -- limit, timeout_ms}. The root has no `parent`.
+  -- limit, timeout_ms, first_call}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
       parent = parent and parent.id, customer = customer, ordinal = run.actors,
-      account = parent and parent.account })
+      account = parent and parent.account, first_call = child.first_call })
     if child.limit then
       actor.limit, actor.above, actor.account = child.limit, actor.account, actor.id
     end

@@ -2,15 +2,14 @@
 -- A number that is absent is 0. A flag is 'yes' or absent.
 
 do
-  local ZEROS = {}
-  for name in string.gmatch([[
-    ordinal created calls failures deaths length start unread_mail unread_results expected
-    limit spent held unconfirmed queued hold hold_input hold_tokens hold_rate hold_size
-    format seq messages actors live moving leased offered backlog tickets model_calls
-    active_at stopped_at paused_at paused_ms
-  ]], '%S+') do
-    ZEROS[name] = 0
-  end
+  local ZEROS = {
+    ordinal = 0, created = 0, calls = 0, failures = 0, deaths = 0, length = 0, start = 0,
+    unread_mail = 0, unread_results = 0, expected = 0, limit = 0, spent = 0, held = 0,
+    unconfirmed = 0, queued = 0, hold = 0, hold_input = 0, hold_tokens = 0, hold_rate = 0,
+    hold_size = 0, format = 0, seq = 0, messages = 0, actors = 0, live = 0, moving = 0, leased = 0,
+    offered = 0, backlog = 0, tickets = 0, model_calls = 0, active_at = 0, stopped_at = 0,
+    paused_at = 0, paused_ms = 0,
+  }
   local rows, stored, defaults = {}, {}, { __index = ZEROS }
 
   local function track(row_key, id, fields)

@@ -1,7 +1,7 @@
 -- Leases ready actors to this worker, and opens a turn for each that is not in one.
 --   args: count, idle (the worker holds no lease), info (as in tick)
 --   reply: the leases. One that is `alone` is a suspect: take no other until it is released.
---   events: actor_receive
+--   events: actor_receive, actor_wait
 do
   local function lease(actor)
     local run = Run.of(actor)
@@ -10,7 +10,12 @@ do
     actor.resumed = actor.in_turn
     local opens = not actor.in_turn and actor.unread_mail + actor.unread_results > 0
     local opened = opens and Turn.open(actor) or nil
-    return { id = actor.id, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
+    -- A workflow works out each step's first call, which saves the step a round trip.
+    local first_call = actor.first_call
+    actor.first_call = nil
+    local hold = first_call and Turn.hold(actor, cjson.decode(first_call))
+    if hold and hold.released then return nil end
+    return { id = actor.id, hold = hold, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
       parent = actor.parent, customer = actor.customer, calls = actor.calls,
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
       alone = actor.stream == Ready.SUSPECTS, settings = call('GET', key(actor, 'settings')),
