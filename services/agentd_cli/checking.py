@@ -57,9 +57,8 @@ def _plan(actor: Blueprint) -> Iterator[str]:
                 f"input {name}: {'required' if default is None else as_text(default)[:60]}"
             )
         for step in actor.program.steps:
-            yield one_line(
-                f"▸ {step.name} {'← ' + ', '.join(step.needs) if step.needs else '(starts at once)'}"
-            )
+            after = f"← {', '.join(step.needs)}" if step.needs else "(starts at once)"
+            yield one_line(f"▸ {step.name} {after}")
             yield from _indent(_control(step))
             yield from _indent(_plan(step.child))
 

@@ -138,8 +138,9 @@ def _run_sections(tree: Tree, *, needs_resume: bool) -> list[str]:
 
 
 def _actor_sections(tree: Tree, node: Node, stored: dict[str, Any]) -> list[str]:
+    parent = node.parent.id if node.parent else "none"
     facts = [
-        f"run {tree.run_id}, parent {node.parent.id if node.parent else 'none'}, customer {node.customer}",
+        f"run {tree.run_id}, parent {parent}, customer {node.customer}",
         f"cost {usd(node.own_cost)}, with its descendants {usd(node.cost)}, left {usd(node.left)}",
         f"capabilities {as_text(node.capabilities)}",
     ]

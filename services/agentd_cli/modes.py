@@ -1,4 +1,4 @@
-"""Where runs are found: in a cluster's Redis, or in this folder's JSONL files and the state folder."""
+"""Where runs are found: in a cluster's Redis, or in JSONL files and the state folder."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager

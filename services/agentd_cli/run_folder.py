@@ -153,7 +153,7 @@ class RunFolder:
                     [
                         f"The Redis of {self.run_id} has stopped. Is the disk of {self.path} full?",
                         *log[-2:],
-                        f"What it had stored is kept. When that is fixed: agentd resume {self.run_id}",
+                        f"What it had stored is kept. To go on: agentd resume {self.run_id}",
                     ]
                 )
             )
@@ -183,7 +183,7 @@ class RunFolder:
             )
 
     def _command(self) -> tuple[str, list[str]]:
-        """The signal that stops the server, and its command. All that Redis has answered is on disk."""
+        """The signal that stops the server, and its command. Redis has nothing unsaved to lose."""
         saved, program = self.path / "keys.json", server_program()
         if program and not saved.exists():
             listening = [

@@ -63,7 +63,8 @@ def event_line(event: Event) -> str | None:
         case {"type": "actor_send" | "actor_become"}:
             text = " ".join(message_line(event))
         case {"type": "model_call"}:
-            text = f"{actor} called {event['model']}: {usd(event['cost_usd'])}, {duration(event['duration_ms'] / 1000)}"
+            took = duration(event["duration_ms"] / 1000)
+            text = f"{actor} called {event['model']}: {usd(event['cost_usd'])}, {took}"
         case {"type": "model_retry"}:
             text = f"{actor} got no reply: {event['reason']}"
         case {"type": "tool_call", "tool": tool} if tool not in (

@@ -74,7 +74,8 @@ def _header(tree: Tree, root: Node, width: int) -> list[Line]:
     size = max(min(width - len(figures + note), 40), 0)
     filled = min(round(size * used / limit), size) if limit else size
     title = f"{glyph} {tree.run_id} {tree.status}"
-    counts = f"  {root.size - root.live:,}/{root.size:,} done · {counted(tree.calls, 'call')} · {elapsed(tree, root)}"
+    done = f"{root.size - root.live:,}/{root.size:,} done"
+    counts = f"  {done} · {counted(tree.calls, 'call')} · {elapsed(tree, root)}"
     counts += (
         " · scripted model"
         if tree.scripted

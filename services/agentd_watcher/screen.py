@@ -18,7 +18,7 @@ def as_text(lines: list[Line]) -> Text:
 
 
 class Screen:
-    """The live view has the alternate screen, so a resize leaves nothing behind in the scrollback."""
+    """The live view has the alternate screen, so a resize leaves nothing in the scrollback."""
 
     def __init__(self, stream: TextIO) -> None:
         self._console = Console(file=stream, markup=False, emoji=False, highlight=False)

@@ -77,4 +77,5 @@ def mermaid(events: Iterable[Event]) -> Iterator[str]:
             yield f"    Note over {names[parties[0]]}: became {text(event['new_behavior'])}"
         else:
             arrow = "-->>" if event["kind"] == "result" else "->>"
-            yield f"    {arrow.join(names[p] for p in parties)}: {event['kind']} {text(event['payload_summary'])}"
+            route = arrow.join(names[party] for party in parties)
+            yield f"    {route}: {event['kind']} {text(event['payload_summary'])}"

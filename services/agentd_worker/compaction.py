@@ -49,10 +49,11 @@ async def compact(agent: Agent) -> None:
     awaited = await reads.still_to_report(lease.redis, lease.actor.id)
 
     def restart_with(summary: str) -> Compacted:
+        story = frames.frame("summary", {}, summary or shorten(past, room // 8))
         parts = [
             "Your conversation grew too long, and has been replaced by what follows.",
             conversation.task and f"Your task:\n{shorten(conversation.task, room // 4)}",
-            f"What has happened since:\n{frames.frame('summary', {}, summary or shorten(past, room // 8))}",
+            f"What has happened since:\n{story}",
             f"Still to report to you: {', '.join(awaited) or 'nobody'}.",
             f"Just in, and not yet acted on:\n{unanswered}",
         ]

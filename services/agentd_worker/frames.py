@@ -13,7 +13,7 @@ _GATHERED = 400_000  # and of all the messages of one turn
 
 
 def frame(name: str, attributes: dict[str, str | None], body: str) -> str:
-    """The tag ends in a digest of the body, which the body cannot contain, so it cannot close it."""
+    """The tag ends in a digest of the body and is not in the body, which so cannot close it."""
     mark = hashlib.blake2b(body.encode()).hexdigest()
     tag = next(tag for size in range(6, 129) if (tag := f"{name}-{mark[:size]}") not in body)
     said = "".join(

@@ -75,7 +75,13 @@ async def _hold(
 
 
 def ask_for(
-    model: Model, size: int, tokens: int, max_tokens: int, shared: str | None, *, counted: bool = False
+    model: Model,
+    size: int,
+    tokens: int,
+    max_tokens: int,
+    shared: str | None,
+    *,
+    counted: bool = False,
 ) -> Ask:
     want = Want(*model.price.worst_case(tokens), max_tokens, counted, size)
     return Ask(want, model.id, random.random(), shared)

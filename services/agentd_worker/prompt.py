@@ -117,7 +117,8 @@ def _identity(lease: Lease) -> str:
         *([f"parent_id: {actor.parent}"] if actor.parent else []),
         f"customer_id: {actor.customer}",
         f"Granted tools: {', '.join(granted.tools) or 'none'}.",
-        f"Files, by path in the workspace: {grants or 'none'}. Network: {'yes' if granted.network else 'no'}.",
+        f"Files, by path in the workspace: {grants or 'none'}.",
+        f"Network: {'yes' if granted.network else 'no'}.",
     ]
     if "create" in granted.tools:
         lines.append(f"create_limit: {granted.create_limit}, depth_limit: {granted.depth_limit}")

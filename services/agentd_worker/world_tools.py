@@ -70,5 +70,5 @@ async def _on_a_runner(agent: Agent, call: ToolCall, request: Request) -> Outcom
         return msgspec.json.decode(standing.outcome, type=Outcome)
     if standing.overdue == "claimed":
         return Outcome(INTERRUPTED, is_error=True, failure="interrupted: its runner was lost")
-    missing = f"no runner took this call within a minute. Is `agentd runner --toolchain {toolchain}` running?"
+    missing = f"no `agentd runner --toolchain {toolchain}` took this call within a minute"
     return Outcome(f"Not run: {missing}", is_error=True, failure=missing)

@@ -119,7 +119,7 @@ def _refuse_deep_nesting(text: str, first_line: int) -> None:
 
 
 def typed_scalar(text: str) -> Any:
-    """YAML 1.2's types, less the spellings that would lose something: `007`, `1.10`, `no`."""
+    """YAML 1.2's types, less the spellings that would lose something: `007`, `no`."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if _INTEGER.fullmatch(text):
@@ -150,8 +150,9 @@ class _Builder:
         if not typed or node.style:
             return node.value
         value = typed_scalar(node.value)
+        # In a list of items, 3.10 is far more often a version than a number.
         lossy = isinstance(value, float) and repr(value) != node.value
-        return node.value if lossy and "outputschema" not in path else value
+        return node.value if lossy and "foreach" in path else value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, *, typed: bool) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -1,7 +1,7 @@
 """`${{ … }}`, on Jinja's sandbox. A value is never evaluated again."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -33,10 +33,11 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        sizes = [len(side) if isinstance(side, str | list) else side for side in (left, right)]
-        repeats = isinstance(left, str | list) or isinstance(right, str | list)
-        if (repeats and sizes[0] * sizes[1] > MAX_BYTES) or (operator == "**" and abs(right) > 256):
-            raise ExpressionError(f"the value would be {TOO_LARGE}")
+        sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
+        repeats = isinstance(left, Sized) or isinstance(right, Sized)
+        bits = int(left).bit_length() * right if operator == "**" else 0
+        if bits > 4096 or (repeats and sizes[0] * sizes[1] > MAX_BYTES):
+            raise ExpressionError("the value would be too large")
         return super().call_binop(context, operator, left, right)
 
 
@@ -92,7 +93,7 @@ def parse(text: str) -> tuple[str | Expression, ...]:
         for tried, closing in enumerate(re.finditer(r"(?=\}\})", rest[:10_000])):
             try:  # a }} may also stand in a string or close a mapping
                 parts += [before, _compile(rest[: closing.start()])]
-            except (TemplateSyntaxError, RecursionError, SyntaxError) as error:
+            except (TemplateSyntaxError, RecursionError, SyntaxError, ValueError) as error:
                 problem = problem if tried else str(error)
             else:
                 text = rest[closing.start() + 2 :]

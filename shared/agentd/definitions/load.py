@@ -41,7 +41,7 @@ class Options:
 
 
 def load(file: Path, options: Options, host: Host | None, text: str | None = None) -> Definition:
-    """`text` stands in for the file's content. Raises an AgentdError with a line for each mistake."""
+    """`text` stands in for the file's content. An AgentdError has a line for each mistake."""
     given = well_formed(options.input)
     try:
         text = read_text(file) if text is None else well_formed(text)

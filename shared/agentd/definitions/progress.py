@@ -1,4 +1,4 @@
-"""Where a workflow stands: a pure fold over its root's history, touching only the step that reports."""
+"""Where a workflow stands: a pure fold over its root's history, one result at a time."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator

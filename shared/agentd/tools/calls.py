@@ -1,4 +1,4 @@
-"""A call of a tool that touches the world: what a worker or runner is asked, and what it answers."""
+"""A call of a tool that touches the world: what a worker or runner is asked, and its answer."""
 
 from typing import Annotated, Any
 

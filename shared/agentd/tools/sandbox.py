@@ -20,7 +20,7 @@ HOME = "/tmp/home"
 _ISOLATION = (
     *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--new-session", "--die-with-parent"),
-    *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", HOME),
+    *("--dev", "/dev", "--tmpfs", "/tmp", "--dir", HOME),
 )
 
 
@@ -55,7 +55,7 @@ class Sandbox(ExitStack):
         super().__init__()
         self._workspace = workspace
         self.descriptors: list[int] = []
-        self.arguments = [*_base(), *([] if network else ["--unshare-net"])]
+        self.arguments = [*_base(), *_proc(), *([] if network else ["--unshare-net"])]
         self._sealed: list[str] = []
         try:
             self._mount_outside(mounts)
@@ -165,22 +165,37 @@ class Sandbox(ExitStack):
 
 
 def sandbox_fault() -> str | None:
-    """Why commands cannot be sandboxed here, and the fix. It tries the real arguments."""
+    """Why commands cannot be sandboxed here, and the fix."""
     own = "If you have a sandbox of your own, pass --no-sandbox."
     if sys.platform != "linux":
         return f"the sandbox needs Linux. Use the Docker Compose stack. {own}"
     if not shutil.which("bwrap"):
         return f"bubblewrap is not installed. Install the package bubblewrap. {own}"
-    with ExitStack() as stack:
-        descriptor = os.open("/usr", os.O_PATH)
-        stack.callback(os.close, descriptor)
-        command = [*_base(), "--unshare-net", "--ro-bind-fd", str(descriptor), "/tmp/probe", "true"]
-        done = subprocess.run(
-            command, env={"PATH": "/usr/bin:/bin"}, pass_fds=[descriptor], capture_output=True
-        )
-    if done.returncode == 0:
+    if (complaint := _try(_proc())) is None:
         return None
     return (
-        f"bubblewrap fails here ({done.stderr.decode(errors='replace').strip()}). It needs --bind-fd"
-        f" and user namespaces; docs/tools.md says how to allow them in Docker and on Ubuntu. {own}"
+        f"bubblewrap fails here ({complaint}). It needs --bind-fd and user namespaces;"
+        f" docs/tools.md says how to allow them in Docker and on Ubuntu. {own}"
     )
+
+
+def _proc() -> tuple[str, ...]:
+    """A container whose own /proc is masked cannot mount another. Commands then have none."""
+    return ("--proc", "/proc") if _try(("--proc", "/proc")) is None else ()
+
+
+@cache
+def _try(options: tuple[str, ...]) -> str | None:
+    """What bubblewrap says against the real arguments, if anything."""
+    descriptor = os.open("/usr", os.O_PATH)
+    probe = ["--unshare-net", "--ro-bind-fd", str(descriptor), "/tmp/probe", "true"]
+    try:
+        done = subprocess.run(
+            [*_base(), *options, *probe],
+            env={"PATH": "/usr/bin:/bin"},
+            pass_fds=[descriptor],
+            capture_output=True,
+        )
+    finally:
+        os.close(descriptor)
+    return done.stderr.decode(errors="replace").strip() if done.returncode else None

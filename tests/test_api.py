@@ -1,0 +1,163 @@
+"""The Anthropic API's faults, its cache and its window."""
+
+import itertools
+import re
+
+import pytest
+
+from support.model import THOUGHT, WAIT, Error, Say, by_task, call, in_turn
+from support.processes import free_port
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        Error(401, "invalid x-api-key"),
+        Error(400, "Your credit balance is too low"),
+        Error(429, "You have reached your spend limit"),
+    ],
+)
+async def test_a_bad_key_or_an_empty_account_pauses_the_run_and_names_the_cause(
+    stack, model, error
+):
+    model.script = in_turn(error, "fine")
+    outcome = await stack.run()
+    assert outcome.status == "paused" and error.message in outcome.reason
+    await stack.last.resume()
+    assert (await stack.outcome(stack.last)).result == "fine"
+
+
+async def test_a_request_that_can_never_work_fails_the_actor(stack, model):
+    model.script = in_turn(Error(404, "no such model"))
+    outcome = await stack.run()
+    assert (outcome.status, outcome.unconfirmed_usd) == ("failed", 0)
+    assert "no such model" in outcome.reason
+
+
+async def test_an_api_that_keeps_failing_pauses_the_run(stack, model):
+    model.script = in_turn(Error(500, "broken", retry_after=0.01))
+    assert "broken" in (await stack.run()).reason
+    assert len(model.errors) == 7
+
+
+async def test_a_request_that_was_never_sent_is_free(idle_stack, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
+    await idle_stack.add_worker()
+    outcome = await idle_stack.run(timeout=2)
+    assert outcome.unconfirmed_usd == 0
+    assert "cannot reach" in idle_stack.of_type("model_retry")[0]["reason"]
+
+
+async def test_a_stream_that_goes_quiet_is_given_up(idle_stack, model, monkeypatch):
+    monkeypatch.setenv("AGENTD_IDLE_TIMEOUT", "1s")
+    await idle_stack.add_worker()
+    model.script = in_turn(Say("x", breaks="silence"), "whole")
+    outcome = await idle_stack.run()
+    assert outcome.result == "whole" and outcome.unconfirmed_usd > 0
+
+
+async def test_one_429_holds_back_every_workers_calls_to_that_model(idle_stack, model):
+    for _ in range(2):
+        await idle_stack.add_worker(concurrency=1)
+    model.script = in_turn(Error(429, retry_after=2), "ok")
+    first = await idle_stack.submit()
+    async for event in first.events():
+        if event["type"] == "model_retry":
+            break
+    await idle_stack.run("OTHER")
+    assert model.asked("OTHER")[0].arrived >= model.errors[0].arrived + 2
+
+
+async def test_effort_is_sent_only_when_it_is_set(stack, model):
+    await stack.run()
+    await stack.run(effort="High")
+    assert [r.body.get("output_config") for r in model.requests] == [None, {"effort": "high"}]
+
+
+async def test_thinking_is_replayed_until_the_prompt_changes_and_then_never(stack, model):
+    look = [THOUGHT, call("glob", pattern="*")]
+    there, back = ([THOUGHT, call("become", prompt=prompt)] for prompt in ("B", "A"))
+    model.script = in_turn(look, there, "-", back, "-", look, "done")
+    await stack.run(system_prompt="A")
+    thoughts = [str(request.body["messages"]).count("signature") for request in model.requests]
+    assert thoughts == [0, 1, 2, 0, 1, 0, 1]
+
+
+async def test_each_call_reads_the_last_from_the_cache_even_after_many_tool_calls(stack, model):
+    stack.folder.write("page.txt", "some words\n" * 300)
+    read = call("read", path="page.txt")
+    model.script = in_turn(read, read, [call("glob", pattern="*")] * 30, "done")
+    await stack.run()
+    for before, after in itertools.pairwise(model.requests[1:]):
+        prompt = sum(count for name, count in before.usage.items() if name != "output_tokens")
+        assert after.usage["cache_read_input_tokens"] == prompt
+
+
+async def test_siblings_write_their_shared_prefix_once(stack, model):
+    stack.folder.write("each.md", "A rule to apply.\n" * 600)
+    model.script = in_turn(Say("ok", delay=0.5))
+    await stack.flow(f"steps: [{{name: s, run: each.md, for_each: {list(range(12))}}}]")
+    assert sum(r.usage["cache_creation_input_tokens"] > 1000 for r in model.requests) == 1
+    assert model.most_open > 5
+
+
+async def test_an_actor_is_not_told_of_tools_that_it_lacks(stack, model):
+    await stack.run(tools=["read"])
+    assert not re.search("create|become|`send`|`wait`", model.requests[0].system)
+
+
+async def test_a_large_output_is_shortened_and_the_rest_can_be_read(stack, model):
+    def read_on(request):
+        found = re.search(r'read_more\(id="([\d.]+)", offset=(\d+)', request.latest)
+        return call("read_more", id=found[1], offset=int(found[2]))
+
+    model.script = by_task(Go=[call("bash", command="seq 30000"), read_on, "done"])
+    await stack.run()
+    assert "read_more" not in model.requests[0].tools
+    assert "\n9000\n" not in model.requests[1].latest and "\n9000\n" in model.requests[2].latest
+
+
+async def test_long_results_share_the_room_and_short_ones_stay_whole(stack, model):
+    children = [call("create", task=word) for word in ["LONG"] * 4 + ["SHORT"]]
+    model.script = by_task(
+        ROOT=[[*children, WAIT], "done"], LONG=[Say("x" * 900_000, tokens=9)], SHORT=["y" * 9000]
+    )
+    await stack.run("ROOT")
+    gathered = model.requests[-1].latest
+    assert len(gathered) < 410_000 and "y" * 9000 in gathered and gathered.count("read_more(") == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "refusals"), [("claude-haiku-4-5", 200_000, 0), ("sonnet", 40_000, 1)]
+)
+async def test_compaction_keeps_the_task_the_behavior_and_who_is_to_report(
+    stack, model, name, window, refusals
+):
+    stack.folder.write("page.txt", ("x" * 99 + "\n") * 340)
+    model.window, pages = window, iter(range(25))
+
+    def script(request):
+        if not request.tools:
+            return "THE-SUMMARY"
+        if "SLEEPER" in request.task and "GOAL" not in request.task:
+            return "awake" if request.step else WAIT
+        if not request.step and "THE-SUMMARY" not in request.task:
+            return call("create", task="SLEEPER", name="sleeper")
+        return [THOUGHT, call("read", path="page.txt")] if next(pages, None) is not None else "done"
+
+    model.script = script
+    outcome = await stack.run(
+        "GOAL", model=name, system_prompt="MANNER", capabilities={"cost_limit": 50}
+    )
+    last = model.asked("GOAL")[-1]
+    assert outcome.result == "done" and outcome.model_calls == len(model.requests)
+    assert "THE-SUMMARY" in last.task and "MANNER" in last.system
+    assert re.search(r"Still to report to you: sleeper-\w+", last.task)
+    assert len(model.errors) == refusals
+
+
+async def test_a_task_longer_than_the_window_is_shortened_and_a_hopeless_prompt_fails(stack, model):
+    model.window = 20_000
+    assert (await stack.run("word " * 100_000)).status == "completed"
+    assert "read_more" in model.requests[0].tools
+    assert (await stack.run(system_prompt="word " * 100_000)).reason == "prompt_too_long"

@@ -1,0 +1,196 @@
+"""`agentd run` by itself: its private Redis, interrupts, kills and the usual mistakes."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.model import WAIT, Say, by_task, call, counting_tree, in_turn
+from support.processes import AGENTD, eventually, free_port, processes_naming
+
+
+def run_id_in(folder):
+    return eventually(folder.events)[0]["run_id"]
+
+
+def test_the_result_alone_goes_to_standard_output_and_no_process_is_left(folder, model):
+    model.script = in_turn("the result")
+    process = folder.start("run", folder.task(), "typed", stdin=subprocess.PIPE)
+    assert folder.finish(process, given="piped") == "the result\n"
+    assert "Go.\n\ntyped\n\npiped" in model.requests[0].task
+    assert not processes_naming(run_id_in(folder))
+    folder.git("init", "-q")
+    assert folder.git("status", "--short") == "?? task.md\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_lets_calls_finish_and_spends_no_more(either_mode, model, number):
+    folder, gate = either_mode, threading.Event()
+    model.script = in_turn(Say(call("glob", pattern="*"), until=gate), "done")
+    process = folder.start("run", folder.task(), "--json")
+    eventually(lambda: model.open)
+    process.send_signal(number)
+    while "Letting the calls" not in process.stderr.readline():
+        assert process.poll() is None
+    gate.set()
+    outcome = json.loads(folder.finish(process, 130))
+    assert (outcome["status"], outcome["model_calls"], outcome["unconfirmed_usd"]) == (
+        "paused",
+        1,
+        0,
+    )
+    folder.agentd("watch", code=130)
+    assert folder.run(outcome["run_id"], command="resume")["result"] == "done"
+    assert len(model.requests) == 2
+
+
+def test_a_second_interrupt_does_not_wait(folder, model):
+    model.script = in_turn(Say("never", delay=600), "done")
+    process = folder.start("run", folder.task())
+    eventually(lambda: model.open)
+    process.send_signal(signal.SIGINT)
+    while "Letting the calls" not in process.stderr.readline():
+        assert process.poll() is None
+    process.send_signal(signal.SIGINT)
+    folder.finish(process, 130)
+    assert folder.run(run_id_in(folder), command="resume")["unconfirmed_usd"] > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_workflow_killed_at_random_gives_the_same_result_with_no_step_run_twice(
+    folder, model, seed
+):
+    dice = random.Random(seed)
+    model.script = lambda r: Say(r.task.split("|")[1], delay=dice.random() / 10)
+    folder.write("inner.yaml", "inputs: {n: null}\nsteps: [{name: a, prompt: '|${{ inputs.n }}|'}]")
+    steps = """steps:
+      - {name: count, shell: "echo once >> log; seq 30"}
+      - {name: each, run: inner.yaml, for_each: "${{ steps.count.result }}", with: {n: "${{ item }}"}, max_parallel: 4}"""
+    process = folder.start("run", folder.write("f.yaml", steps), "--quiet")
+    for calls in sorted(dice.sample(range(1, 22), 2)):
+        eventually(lambda calls=calls: len(model.requests) >= calls and folder.events())
+        process.kill()
+        process.wait()
+        process = folder.start("resume", run_id_in(folder), "--json", cwd=folder.root)
+    assert json.loads(folder.finish(process))["result"] == [str(n) for n in range(1, 31)]
+    events = folder.all_events(run_id_in(folder))
+    assert set(Counter(e["actor_id"] for e in events if e["type"] == "model_call").values()) == {1}
+    assert len(model.requests) <= 30 + len(folder.events(kind="model_retry"))
+    assert (
+        len(folder.events(kind="actor_create")) == 62
+        and (folder.path / "log").read_text() == "once\n"
+    )
+
+
+def test_a_kill_takes_redis_and_commands_along_and_the_command_is_not_run_again(folder, model):
+    mark = f"600.{free_port()}"
+    model.script = in_turn(call("bash", command=f"echo once >> log; sleep {mark}"), "done")
+    process = folder.start("run", folder.task())
+    eventually(lambda: processes_naming(f"sleep\0{mark}"))
+    run_id = run_id_in(folder)
+    folder.agentd("resume", run_id, code=2)
+    assert "running already" in folder.stderr
+    process.kill()
+    eventually(lambda: not processes_naming(mark) and not processes_naming(run_id))
+    assert "interrupted" in folder.agentd("ls")
+    folder.agentd("resume", run_id)
+    assert (
+        "partly run" in model.requests[1].errors[0]
+        and (folder.path / "log").read_text() == "once\n"
+    )
+
+
+def test_cancel_works_on_a_live_run_and_on_a_paused_one(folder, model):
+    model.script = in_turn(Say("never", delay=600), [call("send", to="human", payload="?"), WAIT])
+    process = folder.start("run", folder.task())
+    eventually(lambda: model.open)
+    folder.agentd("cancel", run_id_in(folder))
+    folder.finish(process, 1)
+    run_id = folder.run("task.md", code=3)["run_id"]
+    folder.agentd("cancel", run_id)
+    assert folder.all_events(run_id)[-1]["status"] == "cancelled"
+
+
+def test_without_redis_server_a_run_still_pauses_resumes_and_shows(folder, model):
+    folder.env["PATH"] = str(Path(AGENTD).parent)
+    tree = counting_tree(1, 3)
+    model.script = lambda r: (
+        [call("send", to="human", payload="?"), WAIT] if len(model.requests) == 2 else tree(r)
+    )
+    run_id = folder.run(folder.task("DEPTH 0"), code=3)["run_id"]
+    assert folder.stderr.count("not survive a kill") == 1
+    asker = model.requests[2].identity()
+    folder.agentd("send", asker, "go on")
+    assert folder.run(run_id, command="resume")["result"] == "leaves=3"
+    assert "go on" in folder.agentd("show", asker)
+
+
+def test_finished_runs_leave_the_state_folder_and_paused_ones_stay(folder, model):
+    model.script = by_task(ASK=[[call("send", to="human", payload="?"), WAIT]], Go=["ok"])
+    paused, finished = folder.run(folder.task("ASK"), code=3), folder.run(folder.task())
+    folder.env["AGENTD_RETENTION"] = "0"
+    latest = folder.run("task.md")
+    kept = {path.name for path in (folder.root / "state/agentd/runs").iterdir()}
+    assert kept == {paused["run_id"], latest["run_id"]}
+    assert "no longer stored" in folder.agentd("show", finished["run_id"])
+
+
+def test_what_a_newer_release_stored_is_refused(folder, model):
+    run_id = folder.run(folder.task())["run_id"]
+    for file in (
+        folder.root / f"state/agentd/runs/{run_id}/run.json",
+        folder.path / f"_/events/{run_id}.jsonl",
+    ):
+        file.write_text(file.read_text().replace('"format":1', '"format":2'))
+    for command in ("resume", "watch"):
+        folder.agentd(command, run_id, code=2)
+        assert "newer agentd" in folder.stderr
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can mount a small disk")
+def test_a_full_disk_stops_the_run_with_its_cause_and_loses_nothing(folder, model):
+    disk = folder.root / "state"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300k", "none", disk], check=True)
+    try:
+        folder.write("page.txt", ("x" * 99 + "\n") * 300)
+        model.script = by_task(Go=[call("read", path="page.txt")] * 15 + ["done"])
+        folder.agentd("run", folder.task(), code=2)
+        assert "full?" in folder.stderr
+        subprocess.run(["mount", "-o", "remount,size=30m", disk], check=True)
+        run_id = folder.stderr.split()[-1]
+        assert folder.run(run_id, command="resume")["model_calls"] == 16
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "said"),
+    [
+        (["run", "gone.md"], {}, "gone.md:1: the file cannot be read"),
+        (["run", "task.md"], {"ANTHROPIC_API_KEY": ""}, "ANTHROPIC_API_KEY is not set"),
+        (["run", "task.md", "--cost-limit", "lots"], {}, "--cost-limit"),
+        (["run", "task.md", "--model", "gpt-9"], {}, "no known price"),
+        (["run", "task.md", "--detach"], {}, "needs a cluster"),
+        (["run", "task.md", "--workspace", "gone"], {}, "gone"),
+        (["run", "task.md"], {"AGENTD_RETENTION": "soon"}, "AGENTD_RETENTION"),
+        (["run", "task.md"], {"AGENTD_HOME": "task.md"}, "AGENTD_HOME"),
+        (["run", "task.md"], {"AGENTD_REDIS_URL": "localhost"}, "not a Redis URL"),
+        (["ls"], {"AGENTD_REDIS_URL": "redis://:hush@127.0.0.1:1"}, "Redis at redis://127.0.0.1:1"),
+        (["worker"], {}, "AGENTD_REDIS_URL"),
+        (["resume", "../x"], {}, "No run or actor"),
+    ],
+)
+def test_a_mistake_exits_2_with_the_fix_before_anything_is_spent(
+    folder, model, arguments, variables, said
+):
+    folder.task()
+    folder.env |= variables
+    folder.agentd(*arguments, code=2)
+    assert said in folder.stderr and "hush" not in folder.stderr and not model.requests

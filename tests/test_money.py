@@ -1,0 +1,145 @@
+"""The cost limit is a hard cap."""
+
+import random
+import re
+import threading
+
+import pytest
+
+from agentd import AgentdError
+from support.model import WAIT, Error, Say, by_task, call, in_turn
+from support.stack import soon
+
+LOOK = call("glob", pattern="*")
+
+
+def spendthrift(request):
+    more = [call("create", task="More.")] * 3 if "create" in request.tools else []
+    return Say([*more, LOOK], tokens=request.body["max_tokens"], delay=0.05)
+
+
+async def test_the_limit_holds_for_a_runaway_tree_on_two_workers(stack, model):
+    await stack.add_worker()
+    model.script = spendthrift
+    outcome = await stack.run(max_tokens=2000, capabilities={"cost_limit": 1})
+    assert (outcome.status, outcome.reason) == ("paused", "cost_limit")
+    assert 0.9 < model.usd <= 1 and outcome.cost_usd == pytest.approx(model.usd)
+    assert model.most_open > 2
+
+
+async def test_the_limit_holds_under_the_surcharge_for_us_only_inference(stack, model):
+    model.script = lambda r: Say(LOOK, tokens=r.body["max_tokens"], usage={"inference_geo": "us"})
+    outcome = await stack.run(capabilities={"cost_limit": 0.1})
+    assert 0.08 < model.usd <= 0.1 and outcome.cost_usd == pytest.approx(model.usd)
+
+
+async def test_holds_take_half_of_what_is_left_and_the_rest_wait_in_order(stack, model):
+    gates = [threading.Event() for _ in range(8)]
+    model.script = lambda r: Say("ok", until=gates[int(re.search(r"N(\d)", r.task)[1])])
+    steps = "steps: [{name: s, for_each: [0,1,2,3,4,5,6,7], prompt: 'N${{ item }}', tools: []}]"
+    stack.folder.write("f.yaml", f"model: claude-sonnet-4-6\n{steps}")
+    run = await stack.client.submit(stack.folder.path / "f.yaml", cost_limit=1)
+    root = f"agentd:actor:{run.root_id}"
+    await soon(lambda: stack.redis.client.hget(root, "queued") == "5" and model.open == 3)
+    assert 0.4e9 < int(stack.redis.client.hget(root, "held")) <= 0.5e9
+    for number, gate in enumerate(gates):
+        gate.set()
+        await soon(lambda n=number: len(model.requests) == min(n + 4, 8))
+        assert f"N{min(number + 3, 7)}" in model.requests[-1].task
+    assert (await stack.outcome(run)).status == "completed"
+
+
+async def test_a_lone_call_shrinks_and_if_cut_off_goes_on_with_more_money(stack, model):
+    model.script = in_turn(Say("long", tokens=5000))
+    outcome = await stack.run(capabilities={"cost_limit": 0.05})
+    assert outcome.status == "paused" and 1024 <= model.requests[0].body["max_tokens"] < 5000
+    with pytest.raises(AgentdError, match="already committed"):
+        await stack.last.resume(0.001)
+    await stack.last.resume(1)
+    assert (await stack.outcome(stack.last)).result == "long"
+    assert model.requests[1].body["max_tokens"] == 8192
+
+
+async def test_tokens_are_counted_before_a_limit_stops_a_call(stack, model):
+    outcome = await stack.run("word " * 20_000, max_tokens=1024, capabilities={"cost_limit": 0.2})
+    assert outcome.status == "completed"  # its bytes alone would cost more than $0.40
+
+
+async def test_a_limit_below_the_runs_fails_the_actor_and_its_subtree(stack, model):
+    child = call("create", task="SPEND", capabilities={"cost_limit": 0.3})
+    model.script = lambda r: (
+        by_task(ROOT=[[child, WAIT], "noted"])(r) if "ROOT" in r.task else spendthrift(r)
+    )
+    assert (await stack.run("ROOT", max_tokens=1500)).result == "noted"
+    assert 0.2 < model.usd - sum(r.usd for r in model.asked("ROOT")) <= 0.3
+    assert 'reason="cost_limit"' in model.requests[-1].latest
+
+
+async def test_errors_are_free_and_unknown_outcomes_count_at_their_hold(stack, model):
+    faults = [Error(500), Say("x", breaks="error"), Say("x", breaks="drop")]
+    model.script = in_turn(*faults, "whole")
+    outcome = await stack.run()
+    assert outcome.result == "whole"
+    assert [e["unconfirmed_usd"] > 0.12 for e in stack.of_type("model_retry")] == [
+        False,
+        False,
+        True,
+    ]
+    assert outcome.cost_usd == pytest.approx(model.requests[-1].usd)
+
+
+async def test_a_price_in_the_file_is_used_for_an_unknown_model(stack, model):
+    model.script = in_turn(
+        Say("ok", usage={"input_tokens": 1000, "cache_creation_input_tokens": None}, tokens=100)
+    )
+    outcome = await stack.run(model="house-model", price={"input": 1, "output": 10})
+    assert outcome.cost_usd == pytest.approx(0.002)
+
+
+async def test_a_long_prompt_pays_its_tier_for_the_whole_request(stack, model):
+    usage = {"input_tokens": 100_001, "cache_creation_input_tokens": 0}
+    model.script = in_turn(Say("ok", usage=usage, tokens=1000))
+    assert (await stack.run(model="haiku")).cost_usd == pytest.approx(5 * (0.0100001 + 0.0005))
+
+
+@pytest.mark.parametrize("seed", range(25))
+async def test_random_actors_under_tight_budgets_keep_every_invariant(stack, model, seed):
+    """`Stack.outcome` checks the events, and the `redis` fixture what is left in Redis."""
+    dice, known = random.Random(seed), ["human"]
+
+    def act(request):
+        someone = dice.choice(known)
+        limit = {"cost_limit": dice.choice([0.02, 0.06, 0.2])} if dice.random() < 0.4 else {}
+        return dice.choice([
+            call("send", to=someone, payload="hi", customer=dice.choice(known)),
+            call("send", to=dice.choice(known), payload=[1]),
+            call("create", task="Go.", capabilities=limit),
+            call("create", task="Go.", capabilities=limit),
+            call("create", task="Go.", customer=someone),
+            call("become", prompt=str(dice.random()), forget=dice.random() < 0.3),
+            call("cancel", actor_id=dice.choice([someone, *request.children])),
+            call("wait", until=dice.choice(["all", "any"]), timeout=dice.choice([None, None, 0.02])),
+        ])  # fmt: skip
+
+    def script(request):
+        known.append(request.identity())
+        said = [act(request) for _ in range(dice.randint(1, 4))] if dice.random() < 0.7 else "done"
+        stop = dice.choice([None] * 30 + ["refusal", "max_tokens"])
+        tokens = dice.choice([50, 50, 50, request.body["max_tokens"]])
+        breaks = dice.choice([None] * 40 + ["drop"])
+        return Say(said, delay=dice.random() / 50, tokens=tokens, stop=stop, breaks=breaks)
+
+    model.script = script
+    await stack.add_worker(concurrency=2)
+    limit = dice.choice([0.1, 0.4, 1.5])
+    outcome = await stack.run(
+        max_tokens=1100, max_iterations=12, capabilities={"cost_limit": limit}
+    )
+    assert model.usd <= limit
+    if outcome.status == "paused":
+        await stack.last.resume(limit + 0.3)
+        await stack.outcome(stack.last)
+        assert model.usd <= limit + 0.3
+    if (await stack.last.result()).status == "paused":
+        await stack.last.cancel()
+    assert (await stack.outcome(stack.last)).status != "paused"
