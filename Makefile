@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/debate
 
-.PHONY: run test lint bench system
+.PHONY: run test lint bench picture system
 
 run: .venv/installed system
 	@if [ -n "$$ANTHROPIC_API_KEY" ]; then \
@@ -25,6 +25,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev system
 	$(BIN)/python -m compileall -q shared services
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
+
+picture: .venv/installed-dev system
+	PYTHONPATH=tests $(BIN)/python scripts/draw_picture.py
 
 system:
 	@sh scripts/install-system-packages redis-server bwrap

@@ -63,7 +63,7 @@ def test_a_large_run_folds_but_keeps_failures_and_blocked_actors_in_view(folder,
     with Terminal(folder, "watch") as terminal:
         assert terminal.wait() == 3
         assert all(words in terminal.text for words in ("failed: refusal", "waits for a person"))
-        assert re.search(r"… 49\d more +49\d completed", terminal.text)
+        assert re.search(r"… 49\d more: 49\d completed", terminal.text)
 
 
 def test_watch_of_an_actor_shows_its_subtree_and_ends_with_it(either_mode, model):

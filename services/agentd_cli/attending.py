@@ -22,8 +22,7 @@ from agentd_cli.process import (
     is_terminal,
     tell,
 )
-from agentd_watcher.lines import event_line, next_steps, question
-from agentd_watcher.picture import totals
+from agentd_watcher.lines import event_line, next_steps, question, totals
 from agentd_watcher.tree import Node, Tree
 
 FRAME = 0.2

@@ -11,8 +11,9 @@ from agentd.errors import AgentdError
 from agentd_cli.modes import Mode, current_mode, find, fold
 from agentd_cli.process import emit, emit_json
 from agentd_watcher import transcript
-from agentd_watcher.lines import activity, next_steps
-from agentd_watcher.picture import as_plain, draw, totals
+from agentd_watcher.lines import activity, next_steps, totals
+from agentd_watcher.picture import draw
+from agentd_watcher.spans import as_plain
 from agentd_watcher.transcript import section
 from agentd_watcher.tree import Node, Tree, status_of
 

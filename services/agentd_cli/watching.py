@@ -11,7 +11,8 @@ from agentd.errors import AgentdError
 from agentd_cli.modes import Mode, Reader, Target, current_mode, find
 from agentd_cli.process import EXIT_CODES, emit, is_terminal, settle_in, tell
 from agentd_watcher.lines import event_line, next_steps
-from agentd_watcher.picture import as_plain, draw
+from agentd_watcher.picture import draw
+from agentd_watcher.spans import as_plain
 from agentd_watcher.tree import Node, Tree
 
 FRAME = 0.25

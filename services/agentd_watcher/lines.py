@@ -1,5 +1,7 @@
 """Events and states in words. All text from models and files passes through `one_line` here."""
 
+from datetime import UTC, datetime
+
 from agentd.actors.events import Event
 from agentd.actors.money import usd
 from agentd.actors.text import as_text, one_line, printable
@@ -32,6 +34,24 @@ def duration(seconds: float) -> str:
     return f"{whole // 3600}h{whole // 60 % 60:02}m" if whole < 360_000 else f"{whole // 86_400}d"
 
 
+def elapsed(tree: Tree, node: Node) -> str:
+    """The root's time is the whole run's."""
+    until = node.ended if node is not tree.root else None
+    until = until or (tree.last_timestamp if tree.status != "running" else None)
+    end = datetime.fromisoformat(until) if until else datetime.now(UTC)
+    return duration((end - datetime.fromisoformat(node.began)).total_seconds())
+
+
+def totals(tree: Tree) -> str:
+    if not (root := tree.root):
+        return ""
+    parts = [usd(root.cost) + (" (scripted model)" if tree.scripted else "")]
+    parts += [f"{usd(root.unconfirmed)} unconfirmed"] * (root.unconfirmed > 0)
+    parts += [f"cache saved {usd(max(tree.cache_saved, 0))}"] * (not tree.scripted)
+    parts += [counted(tree.calls, "call"), counted(root.size, "actor"), elapsed(tree, root)]
+    return " · ".join(parts)
+
+
 def activity(node: Node) -> str:
     if node.ended:
         said = node.result_summary if node.state == "completed" else node.activity
@@ -49,9 +69,8 @@ def message_line(event: Event) -> tuple[str, str]:
     if event["type"] == "actor_become":
         reason = f" ({event['reason']})" if event["reason"] else ""
         return f"{event['actor_id']} became", one_line(event["new_behavior"] + reason)
-    customer = (
-        "" if event["customer"] in (event["from"], event["to"]) else f" for {event['customer']}"
-    )
+    obvious = event["kind"] == "notice" or event["customer"] in (event["from"], event["to"])
+    customer = "" if obvious else f" for {event['customer']}"
     said = one_line(as_text(event.get("payload", event["payload_summary"])))
     return f"{event['from']} → {event['to']}", f"{event['kind']}{customer}: {said}"
 

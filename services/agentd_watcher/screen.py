@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from agentd_watcher.picture import Line, draw
+from agentd_watcher.picture import draw
+from agentd_watcher.spans import Line
 from agentd_watcher.tree import Node, Tree
 
 Shown = list[tuple[Tree, Node | None]]

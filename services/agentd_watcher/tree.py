@@ -26,6 +26,7 @@ class Node:
     customer: str
     capabilities: dict[str, Any]
     behavior: str
+    item: str
     began: str
     limit: float | None
     children: list["Node"] = field(default_factory=list)
@@ -175,6 +176,7 @@ class Tree:
             customer=event["customer"],
             capabilities=granted,
             behavior=event["behavior"],
+            item=event.get("item", ""),
             began=event["timestamp"],
             limit=granted["cost_limit"],
         )

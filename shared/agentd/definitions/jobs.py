@@ -63,7 +63,9 @@ def child_for(step: Step, scope: Mapping[str, Any], context: dict[str, Any]) -> 
         )
     settings = replace(child.settings, env=child.settings.env | env) if env else child.settings
     if child.kind == "shell":
-        return replace(child, settings=settings)
+        return replace(
+            child, settings=settings, context={k: scope[k] for k in scope.keys() & {"item"}}
+        )
     task = child.task if step.prompt is None else render_text(step.prompt, scope)
     said = {
         k

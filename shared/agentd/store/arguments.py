@@ -7,6 +7,9 @@ import msgspec
 
 from agentd.actors.blueprint import Blueprint
 from agentd.actors.money import nanos
+from agentd.actors.text import as_text
+
+SUMMARY = 256  # Redis cuts summaries to their exact length; this only spares it the bytes
 
 
 def json_text(value: Any) -> str:
@@ -48,6 +51,7 @@ def child(actor_id: str, blueprint: Blueprint, first_call: object = None) -> dic
         task=blueprint.task,
         context=json_text(blueprint.context) if blueprint.context else None,
         program=json_text(blueprint.program) if blueprint.program else None,
+        item=as_text(blueprint.context["item"])[:SUMMARY] if "item" in blueprint.context else None,
         first_call=json_text(first_call) if first_call else None,
         limit=None if limit is None else nanos(limit),
         timeout_ms=milliseconds(blueprint.settings.timeout),

@@ -13,10 +13,8 @@ from agentd.actors.limits import MAX_ACTORS
 from agentd.actors.records import Launched, Record, Returned, ToolCall, Wait, decode_record
 from agentd.actors.text import as_text
 from agentd.store import arguments, reads
-from agentd.store.arguments import json_text, milliseconds, present
+from agentd.store.arguments import SUMMARY, json_text, milliseconds, present
 from agentd.store.connection import Connection
-
-_SUMMARY = 256  # Redis cuts summaries to their exact length; this only spares it the bytes
 
 
 class Parked(Exception):
@@ -278,7 +276,7 @@ def _about(call: ToolCall) -> dict[str, str]:
     main = next(
         (call.input[k] for k in ("command", "pattern", "path") if k in call.input), call.input
     )
-    return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:_SUMMARY]}
+    return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:SUMMARY]}
 
 
 def _result(call: ToolCall, result: Returned, saved_ref: str | None = None) -> dict[str, Any]:
@@ -287,6 +285,6 @@ def _result(call: ToolCall, result: Returned, saved_ref: str | None = None) -> d
         tool=call.name,
         call_id=call.id,
         is_error=result.is_error,
-        summary=result.text[:_SUMMARY],
+        summary=result.text[:SUMMARY],
         saved_ref=saved_ref,
     )

@@ -2,7 +2,7 @@
 
 do
   -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, program,
-  -- limit, timeout_ms, first_call}. The root has no `parent`.
+  -- limit, timeout_ms, first_call, item}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
@@ -29,7 +29,7 @@ do
     end
     Events.emit(actor, 'actor_create', { parent_id = actor.parent or null, child_id = actor.id,
       name = actor.name, kind = actor.kind, customer = customer,
-      behavior = Events.summary(child.behavior.prompt) },
+      item = child.item and Events.summary(child.item), behavior = Events.summary(child.behavior.prompt) },
       { capabilities = object({}, child.capabilities) })
     Mail.send(parent or actor, { kind = 'task', from = actor.parent or HUMAN, to = actor.id,
       customer = customer, context = child.context }, plain(child.task))
