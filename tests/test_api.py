@@ -161,3 +161,12 @@ async def test_a_task_longer_than_the_window_is_shortened_and_a_hopeless_prompt_
     assert (await stack.run("word " * 100_000)).status == "completed"
     assert "read_more" in model.requests[0].tools
     assert (await stack.run(system_prompt="word " * 100_000)).reason == "prompt_too_long"
+
+
+async def test_when_the_call_that_leads_fails_the_others_still_wait_only_once(stack, model):
+    model.script = in_turn(Error(401))
+    outcome = await stack.flow(
+        "steps: [{name: s, for_each: '${{ range(30) }}', prompt: x}]", cost_limit=99
+    )
+    waited = [e["actor_id"] for e in stack.of_type("actor_wait") if e["waiting_for"] == "cache"]
+    assert outcome.status == "paused" and 0 < len(waited) == len(set(waited))

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import threading
+import time
 import urllib.request
 from collections import Counter
 
@@ -215,3 +216,24 @@ async def test_a_call_that_no_runner_takes_is_a_tool_error(stack, model):
     client.zadd("agentd:timers", {run.id: 0})
     await stack.outcome(run)
     assert "--toolchain nowhere" in model.requests[1].errors[0]
+
+
+def test_a_runners_command_outlasts_a_redis_that_was_away(cluster, redis, model):
+    cluster.service("worker")
+    runner = cluster.service("runner", "--toolchain", "c")
+    model.script = in_turn(
+        call("bash", command="touch began; until [ -e go ]; do sleep 0.1; done"), "done"
+    )
+    process = cluster.start("run", cluster.task(toolchain="c"))
+    eventually((cluster.path / "began").exists)
+    eventually(lambda: cluster.events(kind="actor_wait"))
+    runner.send_signal(signal.SIGSTOP)  # so that the worker is back first
+    redis.kill()
+    time.sleep(8.5)
+    waits = len(cluster.events(kind="actor_wait"))
+    redis.start()
+    eventually(lambda: len(cluster.events(kind="actor_wait")) > waits)
+    runner.send_signal(signal.SIGCONT)
+    cluster.write("go", "")
+    cluster.finish(process)
+    assert model.requests[1].errors == []

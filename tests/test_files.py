@@ -72,6 +72,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         ("capabilities: {cost_limit: 1}\nmax_cost_cents: 5", r"t.md:3: .*not both"),
         ("max_iterations: 3\nmaxTurns: 4", r"t.md:2: .*same key"),
         ("description: x\n  max_cost_cents: 5", r"t.md:3: not valid YAML"),
+        ("tools read, grep", r"t.md:2: expected keys and values"),
+        ("max_cost_cents = 10", r"t.md:2: expected keys and values"),
+        ("max_cost_cent:10", r"t.md:2: expected keys and values"),
+        ("permissionMode: plna", r't.md:2: .*Did you mean "plan"'),
+        ("hooks: {}", r"t.md:2: agentd has nothing like"),
+        ("approve: [mcp__db__drop]", r't.md:2: there is no MCP server "db"'),
         ("timeout: 1:30", r"t.md:2: .*not a duration"),
         ("timeout: 1\ntimeout: 2", r"t.md:3: .*twice"),
         ("tools: [raed]", r't.md:2: unknown tool "raed". Did you mean "read"'),
@@ -148,7 +154,7 @@ def test_names_that_yaml_takes_for_something_else_stay_as_written(read):
 
 
 def test_inputs_take_their_defaults_type(read):
-    flow = "inputs: {n: 1, rate: 0.50, on: false, list: [], text: x, must: null}\nsteps: [{name: a, prompt: x}]"
+    flow = "inputs: {n: 1, rate: 0.5, on: false, list: [], text: x, must: null}\nsteps: [{name: a, prompt: x}]"
     given = {"n": "3", "rate": "2", "on": "Yes", "list": '["a"]', "text": "1", "must": "2"}
     inputs = read(flow, "w.yaml", inputs=given).root.program.inputs
     assert inputs == {"n": 3, "rate": 2, "on": True, "list": ["a"], "text": "1", "must": "2"}
@@ -244,3 +250,23 @@ def test_a_mangled_file_gives_a_definition_or_a_located_error(read, seed):
             assert all(re.match(r".+:\d+: |\(and more", line) for line in str(error).split("\n"))
             outcomes.add("error")
     assert outcomes == {"definition", "error"}
+
+
+@pytest.mark.parametrize("opening", ["# Title\n---\n", "", "----\n"])
+def test_limits_that_are_not_quite_front_matter_do_not_vanish(read, opening):
+    assert "looks like front matter" in complaint(read, f"{opening}tools: [read]\n---\nGo.")
+    assert read(f"Explain this:\n```\n{opening}tools: [read]\n---\n```").root.task
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ("- {name: b, prompt: x, if: steps.a.status == 'success'}", "a status is one of"),
+        ("- {name: b, prompt: x, if: steps.a.result == 0}", "is text"),
+        ("- {name: b, run: npm test}", "use `shell`"),
+        ("inputs: {topic: {description: x, required: true}}", "topic: null"),
+    ],
+)
+def test_habits_from_other_tools_are_named(read, more, said):
+    assert said in complaint(read, f"steps:\n- {{name: a, shell: echo 0}}\n{more}", "w.yaml")
+    assert "looks like a workflow" in complaint(read, "steps:\n- {name: a, prompt: x}", "flow")

@@ -108,3 +108,9 @@ def test_a_clusters_workers_refuse_commands_unless_allowed(cluster, redis, model
     model.script = in_turn("never")
     cluster.agentd("run", task, code=2)
     assert "--allow-mcp-commands" in cluster.stderr
+
+
+async def test_a_misspelt_guard_leaves_the_servers_tools_out(stack, model, calc):
+    await stack.run(mcp_servers={"calc": calc}, approve=["mcp__calc__ad"])
+    assert "mcp__calc__add" not in model.requests[0].tools
+    assert 'mean "mcp__calc__add"' in stack.of_type("tool_result")[0]["result_summary"]

@@ -143,3 +143,23 @@ async def test_random_actors_under_tight_budgets_keep_every_invariant(stack, mod
     if (await stack.last.result()).status == "paused":
         await stack.last.cancel()
     assert (await stack.outcome(stack.last)).status != "paused"
+
+
+@pytest.mark.parametrize(("own_limit", "reply"), [(0.005, "x"), (0.05, Say("x", tokens=60_000))])
+async def test_a_childs_own_limit_does_not_pause_a_run_that_is_itself_short(
+    stack, model, own_limit, reply
+):
+    child = call("create", task="CHILD", capabilities={"cost_limit": own_limit})
+    model.script = by_task(ROOT=[[child, WAIT], "noted"], CHILD=[reply])
+    outcome = await stack.run("ROOT", max_tokens=64_000, capabilities={"cost_limit": 0.5})
+    assert outcome.result == "noted" and 'reason="cost_limit"' in model.requests[-1].latest
+
+
+async def test_money_that_comes_during_a_shrunk_call_is_used(stack, model):
+    gate = threading.Event()
+    model.script = in_turn(Say("long", tokens=5000, until=gate))
+    run = await stack.submit(capabilities={"cost_limit": 0.05})
+    await soon(lambda: model.open)
+    await run.resume(10)
+    gate.set()
+    assert (await stack.outcome(run)).result == "long"

@@ -220,3 +220,33 @@ async def test_siblings_edit_one_file_without_losing_each_others_changes(stack, 
         "steps: [{name: a, for_each: '${{ range(20) }}', prompt: '|${{ item }}|'}]", cost_limit=99
     )
     assert path.read_text() == "." * 20
+
+
+def test_git_works_in_a_worktree_but_a_written_pointer_opens_nothing(folder, model):
+    folder.git("init", "-q")
+    folder.git("commit", "-qm", "the subject", "--allow-empty")
+    folder.git("worktree", "add", "-q", "../tree")
+    folder.write("../forged/.git", f"gitdir: {folder.path}/.git/worktrees/tree")
+    model.script = by_task(Go=[bash("git log --format=%s"), "done"])
+    for workspace in ("../tree", "../forged"):
+        folder.run(folder.task(), "--workspace", workspace)
+    assert ["the subject" in request.latest for request in model.requests[1::2]] == [True, False]
+
+
+async def test_the_work_in_a_nested_repository_is_saved_too(use, folder, stack):
+    folder.write("lib/a.txt", "unsaved")
+    folder.git("-C", "lib", "init", "-q")
+    await use(bash("rm lib/a.txt"))
+    assert folder.git("-C", "lib", "show", f"refs/agentd/{stack.last.id}:a.txt") == "unsaved"
+
+
+async def test_searches_in_a_subfolder_honour_the_repositorys_rules(use, folder):
+    folder.git("init", "-q")
+    folder.write(".gitignore", "dist/\n/pkg/own.js\n")
+    folder.write(".git/info/exclude", "local.js")
+    for name in ("dist/a.js", "own.js", "local.js", "[id]/page.js"):
+        folder.write(f"pkg/{name}", "")
+    told = await use(
+        call("glob", pattern="**/*.js"), call("glob", pattern="[id]/*"), workspace="pkg"
+    )
+    assert told == ["[id]/page.js"] * 2

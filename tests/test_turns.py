@@ -281,3 +281,9 @@ async def test_text_that_is_no_answer_need_not_fit_the_schema(stack, model):
     model.script = by_task(ROOT=[call("create", task="LEAF"), "Waiting.", "7"], LEAF=["prose"])
     assert (await stack.run("ROOT", output_schema={"type": "integer"})).result == 7
     assert "schema" not in model.asked("ROOT")[-1].heard
+
+
+async def test_a_schemas_pattern_cannot_stall_the_worker(stack, model):
+    model.script = in_turn(f'"{"a" * 60}!"', '"fine"')
+    outcome = await stack.run(output_schema={"type": "string", "pattern": "^([a-z]+ ?)+$"})
+    assert outcome.result == "fine"

@@ -173,3 +173,39 @@ async def test_retry_runs_a_step_again_if_what_it_was_given_has_changed(stack, m
 async def test_too_many_items_are_refused_at_once(stack, model):
     outcome = await stack.flow("steps: [{name: a, for_each: '${{ range(50000) }}', prompt: x}]")
     assert "50,000 actors" in outcome.reason and outcome.actors == 1
+
+
+async def test_retry_keeps_nothing_that_comes_after_a_step_that_runs_again(stack):
+    stack.folder.write("out", "old")
+    await stack.flow("""steps:
+      - {name: make, shell: "test -f ok && echo new > out", on_failure: continue}
+      - {name: build, shell: cat out}
+      - {name: check, shell: 'test "$B" = new', env: {B: "${{ steps.build.result }}"}}""")
+    stack.folder.write("ok", "")
+    assert (await stack.outcome(await stack.last.retry())).status == "completed"
+
+
+async def test_each_file_has_its_own_scope_for_env(stack):
+    stack.folder.write(
+        "inner.yaml",
+        """inputs: {b: null}
+env: {B: "${{ inputs.b }}"}
+steps: [{name: x, shell: echo $A $B $C}]""",
+    )
+    outcome = await stack.flow("""inputs: {a: 3.10}
+env: {A: "${{ inputs.a }}"}
+steps: [{name: s, run: inner.yaml, for_each: [c], with: {b: two}, env: {C: "${{ item }}"}}]""")
+    assert outcome.result == ["3.10 two c"]
+
+
+async def test_for_each_needs_no_braces_and_text_that_says_no_is_false(stack):
+    outcome = await stack.flow("""inputs: {words: ["yes", "No", "0"]}
+steps: [{name: s, for_each: inputs.words, if: item, shell: echo ran}]""")
+    assert outcome.result == ["ran", None, None]
+
+
+async def test_results_past_the_limit_fail_the_step(stack):
+    outcome = await stack.flow(
+        "steps: [{name: s, for_each: '${{ range(12) }}', max_parallel: 2, shell: seq 500000}]"
+    )
+    assert "32 MB" in outcome.reason

@@ -4,6 +4,7 @@ import asyncio
 import os
 import select
 import signal
+import stat
 import sys
 import termios
 import time
@@ -76,7 +77,7 @@ class _Attendance:
 
             self._screen = Screen(sys.stderr)
         self._plain = not output.quiet and not self._screen
-        self._can_ask = bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+        self._keyboard = _keyboard()
         self._asked: set[int] = set()
         self._asking = False
         self._to_keep: list[str] = []  # what must outlast the live view
@@ -150,7 +151,7 @@ class _Attendance:
         return alive
 
     def _next_question(self) -> Node | None:
-        if not self._can_ask or self.interrupts:
+        if self._keyboard is None or self.interrupts:
             return None
         asking = (n for n in self.tree.stuck.values() if n.activity in ("answer", "approval"))
         return next(
@@ -158,19 +159,18 @@ class _Attendance:
         )
 
     async def _ask(self, node: Node) -> None:
-        assert node.question
+        assert node.question and self._keyboard is not None
         asked, is_approval = node.question, node.activity == "approval"
         self._asked.add(asked["seq"])
         if self._screen:
             self._screen.close()
         if is_approval:
-            termios.tcflush(
-                0, termios.TCIFLUSH
-            )  # what was typed before the call was shown is no answer
+            # What was typed before the call was shown is no answer to it.
+            termios.tcflush(self._keyboard, termios.TCIFLUSH)
         tell(question(node))
         print("Allow it? [y/N] " if is_approval else "> ", end="", file=sys.stderr, flush=True)
         self._asking = True
-        answer = await self._read_line(node)
+        answer = await self._read_line(node, self._keyboard)
         self._asking = False
         with suppress(Refused):  # it may have been answered or cancelled from elsewhere meanwhile
             if answer is not None and is_approval:
@@ -182,12 +182,12 @@ class _Attendance:
             elif answer is not None:
                 await self._client.send(node.id, answer)
 
-    async def _read_line(self, node: Node) -> str | None:
+    async def _read_line(self, node: Node, keyboard: int) -> str | None:
         asked = node.question
         while not self.interrupts and node.id in self.tree.stuck and node.question is asked:
-            if await asyncio.to_thread(_has_input):
-                line = os.read(0, 65536)
-                self._can_ask = bool(line)
+            if await asyncio.to_thread(_has_input, keyboard):
+                line = os.read(keyboard, 65536)
+                self._keyboard = keyboard if line else None
                 return line.decode(errors="replace").strip() if line else None
             if self.tree.stop:  # following has ended, but an answer can still come from elsewhere
                 await self._follow()
@@ -195,5 +195,15 @@ class _Attendance:
         return None
 
 
-def _has_input() -> bool:
-    return bool(select.select([0], [], [], FRAME)[0])
+def _keyboard() -> int | None:
+    """Where a person can be asked, also when standard input was a pipe with the task's input."""
+    with suppress(OSError):
+        if os.isatty(2) and os.isatty(0):
+            return 0
+        if os.isatty(2) and stat.S_ISFIFO(os.fstat(0).st_mode):
+            return os.open("/dev/tty", os.O_RDONLY)
+    return None
+
+
+def _has_input(keyboard: int) -> bool:
+    return bool(select.select([keyboard], [], [], FRAME)[0])

@@ -24,7 +24,7 @@ class Cluster:
         return [ends for ends in found if ends]
 
     async def matches(self, prefix: str) -> list[Target]:
-        if run_id := await reads.run_of(self._redis, prefix):
+        if run_id := await reads.actor_field(self._redis, prefix, "run"):
             return [Target(run_id, prefix)]
         run_ids = await reads.run_ids(self._redis)
         if prefix in run_ids:

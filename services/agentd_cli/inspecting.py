@@ -1,5 +1,6 @@
 """The commands `ls` and `show`."""
 
+import shlex
 from typing import Any
 
 import msgspec
@@ -84,7 +85,7 @@ async def _stored(mode: Mode, run_id: str, actor_id: str) -> dict[str, Any]:
     from agentd.store import reads
 
     async with mode.client(run_id) as client:
-        if not await reads.run_of(client.redis, actor_id):
+        if not await reads.actor_field(client.redis, actor_id, "run"):
             return {}
         return {
             "behavior": (await reads.behaviors(client.redis, [actor_id]))[0],
@@ -114,7 +115,7 @@ def _run_fields(tree: Tree) -> dict[str, Any]:
     fields = msgspec.structs.asdict(tree.outcome()) | {"status": tree.status}
     fields["reason"] = None if tree.status == "running" else fields["reason"]
     members = [_actor_fields(tree, node) for node in tree.nodes.values()]
-    return fields | {"saved_refs": list(tree.saved_refs), "tree": members}
+    return fields | {"saved": tree.saved, "tree": members}
 
 
 def _run_sections(tree: Tree, *, needs_resume: bool) -> list[str]:
@@ -128,13 +129,11 @@ def _run_sections(tree: Tree, *, needs_resume: bool) -> list[str]:
         sections += [
             section(f"Handed off by {h.actor_id}", as_text(h.result)) for h in outcome.handoffs
         ]
-    for ref in tree.saved_refs:
-        advice = (
-            f"See it:       git diff {ref}\nGet it back:  git restore --source={ref} --overlay -- ."
-        )
-        sections.append(
-            section(f"Your uncommitted work from before the run is saved in {ref}", advice)
-        )
+    for folder, ref in tree.saved.items():
+        git = "git" if folder == "." else f"git -C {shlex.quote(folder)}"
+        advice = f"See it:       {git} diff {ref}\n"
+        advice += f"Get it back:  {git} restore --source={ref} --overlay -- ."
+        sections.append(section(f"Uncommitted work in {folder} was saved before the run", advice))
     return sections
 
 

@@ -94,6 +94,9 @@ class RunFolder:
         with suppress(FileExistsError):
             (self.path / "finished").touch(exist_ok=False)
 
+    def is_unfinished(self) -> bool:
+        return not (self.path / "finished").exists() and self.exists()
+
     def is_alive(self) -> bool:
         with suppress(FileNotFoundError), (self.path / "run.lock").open("rb") as lock:
             return not _try_lock(lock, fcntl.LOCK_SH)

@@ -113,8 +113,9 @@ def _host_of(folder: RunFolder) -> Host:
 
 
 def _on_workers(workspace: str | None, host: Host | None) -> str | None:
-    if workspace and host and Path(workspace).is_relative_to(host.root):
-        return str(Path(workspace).relative_to(host.root))
+    """From a folder that the workers have too, a path means what it means here."""
+    if workspace and host and (here := Path(workspace).resolve()).is_relative_to(host.root):
+        return str(here.relative_to(host.root))
     return workspace
 
 

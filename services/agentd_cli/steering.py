@@ -24,6 +24,8 @@ async def send(prefix: str, text: str) -> int:
     async with _reach(prefix) as (client, actor_id):
         await client.send(actor_id, text)
         tell(f"Sent to {actor_id}.")
+        if await reads.actor_field(client.redis, actor_id, "waiting_for") == "approval":
+            tell(f"It reads that later. First it needs: agentd approve {actor_id}, or agentd deny.")
     return 0
 
 

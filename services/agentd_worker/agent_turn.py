@@ -1,5 +1,6 @@
 """An agent's turn: the model is called, and its tools are run, until it answers or waits."""
 
+import asyncio
 from typing import Any
 
 from agentd.actors.capabilities import covers
@@ -135,7 +136,7 @@ async def _answer_in_json(agent: Agent, text: str) -> bool:
     from agentd.definitions.output_schema import conform  # slow to import
 
     try:
-        value = conform(text, agent.lease.settings.output_schema or {})
+        value = await asyncio.to_thread(conform, text, agent.lease.settings.output_schema or {})
     except ValueError as miss:
         await agent.lease.end_without_answer()
         explanation = (

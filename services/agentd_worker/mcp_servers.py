@@ -19,7 +19,7 @@ from agentd.actors.capabilities import covers
 from agentd.actors.limits import MAX_BYTES
 from agentd.actors.records import ToolCall
 from agentd.actors.text import as_text, digest, one_line, shorten, well_formed
-from agentd.errors import ToolError
+from agentd.errors import ToolError, suggest
 from agentd.store.lease import Lease
 from agentd.tools.toolbox import Toolbox
 
@@ -88,6 +88,7 @@ class _Session:
         self.client: Client | None = None
         self.tools: dict[str, Tool] = {}
         self.fault: str | None = None
+        self.reported: set[str] = set()
         self.used_at = time.monotonic()
         self.settled = asyncio.Event()
         self.task = asyncio.create_task(self._live(name, server, folder))
@@ -109,7 +110,12 @@ class _Session:
                         await asyncio.sleep(rest)
             except Exception as error:
                 log.seek(0)
-                self.fault = f"{_describe(error)} {one_line(log.read(100_000))[-300:]}".strip()
+                named = (
+                    f"{server.command}: " if isinstance(error, OSError) and server.command else ""
+                )
+                self.fault = (
+                    f"{named}{_describe(error)} {one_line(log.read(100_000))[-300:]}".strip()
+                )
             finally:
                 started, self.client = self.client is not None, None
                 self.settled.set()
@@ -144,7 +150,9 @@ class McpServers:
         sessions = await asyncio.gather(*(self._session(lease, name) for name in wanted))
         found = {}
         for server, session in zip(wanted, sessions, strict=True):
-            for name, tool in session.tools.items() if session else ():
+            if not session or not _names_are_known(lease, whitelist, server, session):
+                continue
+            for name, tool in session.tools.items():
                 names = (name, f"mcp__{server}__{tool.name}")
                 lists = (whitelist, lease.capabilities.tools, lease.settings.withheld)
                 if [any(covers(tools, n) for n in names) for tools in lists] == [True, True, False]:
@@ -202,6 +210,24 @@ class McpServers:
                 await asyncio.gather(
                     *(s.task for s in self._sessions.values()), return_exceptions=True
                 )
+
+
+def _names_are_known(
+    lease: Lease, whitelist: tuple[str, ...], server: str, session: _Session
+) -> bool:
+    """A misspelt guard would guard nothing, so it costs the actor all of that server's tools."""
+    prefix, guards = f"mcp__{server}__", lease.settings.approve + lease.settings.withheld
+    known = {*session.tools, *(prefix + tool.name for tool in session.tools.values())}
+    unknown = [
+        name
+        for name in (*guards, *whitelist)
+        if session.tools and name.startswith(prefix) and not any(covers([name], k) for k in known)
+    ]
+    for name in set(unknown) - session.reported:
+        session.reported.add(name)
+        outcome = f" All of {server}'s tools are left out." if name in guards else ""
+        lease.report_fault(f"mcp__{server}", f"no tool {name}.{outcome} {suggest(name, known)}")
+    return not set(unknown) & set(guards)
 
 
 def _names_server(tools: tuple[str, ...], server: str) -> bool:

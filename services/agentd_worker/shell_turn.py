@@ -1,5 +1,7 @@
 """The one turn of a `shell` step: a command in the sandbox, and no model."""
 
+import asyncio
+
 from agentd.actors.records import Opened, Record, Returned, ToolCall
 from agentd_worker.agent import Agent
 from agentd_worker.world_tools import run_world_tool
@@ -22,7 +24,7 @@ async def take_shell_turn(agent: Agent, history: list[Record]) -> None:
     from agentd.definitions.output_schema import conform  # slow to import
 
     try:
-        value = conform(result.text, settings.output_schema)
+        value = await asyncio.to_thread(conform, result.text, settings.output_schema)
     except ValueError as miss:
         return await lease.fail(f"output_schema: {miss}", result.text)
     return await lease.answer(value, as_json=True)

@@ -44,7 +44,7 @@ async def run_world_tool(agent: Agent, call: ToolCall, *, as_step: bool = False)
     result = Returned(
         call.id, outcome.text, outcome.is_error, seen=outcome.seen, failure=outcome.failure
     )
-    lease.finish_tool(call, result, place if outcome.saved else None, outcome.saved_ref)
+    lease.finish_tool(call, result, None if outcome.saved is None else place, outcome.saved)
     return result
 
 

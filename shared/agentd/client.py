@@ -1,8 +1,9 @@
 """The Python API. The command line is built on it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,8 +22,6 @@ from agentd.errors import AgentdError
 from agentd.store import reads, runs, server
 from agentd.store.connection import Connection
 from agentd.store.refusals import refusal
-
-_GATHER = 0.02  # seconds for which a follower lets events pile up
 
 
 class Client:
@@ -115,7 +114,7 @@ class Run:
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """Each event after that `seq`, once and in order, until the run has finished or paused."""
-        while True:
+        for pause in _pauses():
             page = await reads.events(self._redis, self.id, after, wait=True)
             for event in page:
                 yield event
@@ -125,16 +124,18 @@ class Run:
                 if stop and seq <= after:
                     return
             elif len(page) < reads.PAGE:
-                await asyncio.sleep(_GATHER)
+                await asyncio.sleep(pause)
 
     async def result(self) -> Outcome:
         """Waits until the run has finished or paused."""
-        while True:
+        for pause in _pauses():
             stop, seq = await reads.standing(self._redis, self.id)
             if stop:
-                return outcome_of(stop)
+                break
             await reads.events(self._redis, self.id, seq, wait=True)
-            await asyncio.sleep(_GATHER)
+            await asyncio.sleep(pause)
+        assert stop
+        return outcome_of(stop)
 
     async def send(self, payload: Any) -> None:
         """A message from `human` to the root."""
@@ -170,8 +171,10 @@ class Run:
             progress = Progress()
             for record in await reads.history(self._redis, actor_id):
                 progress.apply(record)
-            below = {child: (await replay(child))[1] for child in progress.unfinished_workflows}
-            return progress, progress.kept(below)
+            below = {
+                child: (await replay(child))[1] for child in progress.keeping.unfinished_workflows
+            }
+            return progress, progress.keeping.kept(below)
 
         progress, kept = await replay(self.root_id)
         limit = root.capabilities.cost_limit if cost_limit is None else _dollars(cost_limit)
@@ -183,6 +186,11 @@ class Run:
             program=replace(progress.program, kept=kept),
         )
         return Definition(root, await reads.setup(self._redis, self.id))
+
+
+def _pauses() -> Iterator[float]:
+    """Seconds for which a follower lets events pile up: none at first, then a little."""
+    return chain([0.0] * 4, [0.002, 0.005, 0.01], repeat(0.025))
 
 
 def _dollars(amount: float | str | None) -> float | None:

@@ -276,6 +276,12 @@ class Model:
         events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})
         rest = _sse(*events, {"type": "message_stop"})
         headers = {"content-type": "text/event-stream"}
+        if not body.get("stream"):  # as the benchmarks' rival asks
+            request.answered = time.time()
+            message = {"id": "m", "type": "message", "role": "assistant", "model": body["model"]}
+            return web.json_response(
+                message | {"content": blocks, "stop_reason": stop, "usage": usage}
+            )
         if not (said.delay or said.until or said.breaks):
             self._cache.update(entries)
             request.answered = time.time()

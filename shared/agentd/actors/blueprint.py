@@ -66,10 +66,10 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class Kept(Struct, frozen=True, omit_defaults=True):
-    """What `retry` carries over from an earlier run, by the digest of the task that earned it."""
+    """What `retry` carries over from an earlier run, by step and by the digest of each job."""
 
-    results: dict[str, Any] = {}
-    nested: dict[str, "Kept"] = {}
+    results: dict[str, dict[str, Any]] = {}
+    nested: dict[str, dict[str, "Kept"]] = {}
 
 
 class Program(Struct, frozen=True, omit_defaults=True, tag="program"):

@@ -1,5 +1,6 @@
 """Settling what an actor of a file may do: never more than it asks for, or its workflow has."""
 
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -38,7 +39,9 @@ def settle_tools(
         layers.first("tools")[1].fault(f'the tool "{name}" is not in capabilities.tools.')
     denied: list[str] = []
     for layer in layers.all:
-        approve += read_tools(layer.keys.approve, layer.place.at("approve")).names
+        names = read_tools(layer.keys.approve, layer.place.at("approve")).names
+        layers.around.to_approve |= dict.fromkeys(names, layer.place.at("approve"))
+        approve += names
         if kind == "agent":
             denied += read_tools(
                 layer.keys.disallowed_tools, layer.place.at("disallowedTools")
@@ -100,6 +103,11 @@ def _files(layers: Layers, workspace: str) -> Grants | None:
     files = tuple(Grant(grant.path, grant.mode) for grant in listed)
     try:
         folder = layers.around.folder(workspace)
+        for grant in files if folder else ():
+            if folder and grant.mode == "read-only" and not os.path.lexists(folder / grant.path):
+                layers.around.notice(
+                    f'{place.file}: the read-only path "{grant.path}" does not exist.'
+                )
         return follow_links(str(folder), files) if folder else files
     except ValueError as error:
         place.fault(f"files: cannot grant {error}.")
@@ -115,7 +123,7 @@ def settle_capabilities(layers: Layers, tools: tuple[str, ...], settings: Settin
     granted = (
         _under_parent(layers, wish, settings) if layers.parent else _as_root(layers, wish, settings)
     )
-    if any((layer.keys.permission_mode or "").lower() == "plan" for layer in layers.all):
+    if any(layer.keys.permission_mode == "plan" for layer in layers.all):
         return replace(granted, files=read_only(granted.files))
     return granted
 

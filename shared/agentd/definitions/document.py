@@ -150,9 +150,9 @@ class _Builder:
         if not typed or node.style:
             return node.value
         value = typed_scalar(node.value)
-        # In a list of items, 3.10 is far more often a version than a number.
+        # As a number, 3.10 would reach a prompt or a command as 3.1.
         lossy = isinstance(value, float) and repr(value) != node.value
-        return node.value if lossy and "foreach" in path else value
+        return node.value if lossy and not {"outputschema", "calls"} & set(path) else value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, *, typed: bool) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -52,6 +52,7 @@ class Expression:
     source: str
     evaluate: Callable[..., Any]
     references: frozenset[tuple[str, ...]]  # such as ("steps", "plan", "result") or ("item",)
+    comparisons: tuple[tuple[tuple[str, ...], Any], ...]  # of a reference with a constant
 
 
 def _chain(node: nodes.Node) -> tuple[str, ...] | None:
@@ -76,11 +77,19 @@ def _references(node: nodes.Node) -> Iterator[tuple[str, ...]]:
             yield from _references(child)
 
 
+def _comparisons(tree: nodes.Node) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for comparison in tree.find_all(nodes.Compare):
+        operand = comparison.ops[0]
+        if (chain := _chain(comparison.expr)) and isinstance(operand.expr, nodes.Const):
+            yield from [(chain, operand.expr.value)] * (operand.op not in ("in", "notin"))
+
+
 def _compile(source: str) -> Expression:
     code = _HYPHENATED.sub(lambda m: f'{m[1]}["{m[2]}"]' if m[1] else m[0], source)
     evaluate = _jinja.compile_expression(code, undefined_to_none=False)
+    tree = _jinja.parse(f"{{{{ {code} }}}}")
     return Expression(
-        source.strip(), evaluate, frozenset(_references(_jinja.parse(f"{{{{ {code} }}}}")))
+        source.strip(), evaluate, frozenset(_references(tree)), tuple(_comparisons(tree))
     )
 
 
@@ -155,6 +164,10 @@ def render(value: Any, scope: Mapping[str, Any]) -> Any:
 
 
 def holds(condition: str, scope: Mapping[str, Any]) -> bool:
-    """The text `false`, as a command or a model prints it, is false."""
+    """Text is false if it says so, as a command, a model or a person would."""
     value = render(condition, scope)
-    return value.strip().lower() not in ("", "false") if isinstance(value, str) else bool(value)
+    return (
+        value.strip().lower() not in ("", "false", "no", "off", "0")
+        if isinstance(value, str)
+        else bool(value)
+    )

@@ -17,13 +17,14 @@ from agentd.definitions.validation import validate
 from agentd.errors import suggest
 
 ARGUMENTS = "$ARGUMENTS"
+_DECLARATION = {"description", "required", "default", "type"}  # as other tools declare inputs
 _MOST_TEXT = (
     16 * MAX_BYTES
 )  # of all steps together, counting a file once for each step that runs it
 
 
 def is_workflow(file: Path) -> bool:
-    return file.suffix.lower() in (".yaml", ".yml")
+    return file.suffix.lower() in (".yaml", ".yml", ".json")
 
 
 def parse(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
@@ -40,6 +41,11 @@ def parse(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
     workflow = validate(WorkflowKeys, {} if given is None else given, place)
     if not workflow.steps:
         place.at("steps").fault("a workflow needs `steps`: a list with at least one step.")
+    for name, default in workflow.inputs.items():
+        if isinstance(default, dict) and default and default.keys() <= _DECLARATION:
+            place.at("inputs", name).fault(
+                f"write `{name}: DEFAULT`, or `{name}: null` to require it."
+            )
     return Layer(workflow, place), ""
 
 
@@ -66,7 +72,7 @@ class Compiler:
                 _check_shape(keys, given, place)
             own = Layers([Layer(keys, place)], layers.all, root, self._around)
             before = (written[-1].step.name,) if written else ()
-            written.append(Written(self._step(keys, own, index, before, within), place))
+            written.append(Written(self._step(keys, own, file, index, before, within), place))
         steps = check_steps(written, set(file.keys.inputs))
         task = f"Follow {file.place.file.name}."
         return replace(root, task=task, program=Program(steps, file.keys.inputs))
@@ -75,36 +81,30 @@ class Compiler:
         self,
         keys: StepKeys,
         layers: Layers,
+        file: Layer,
         index: int,
         before: tuple[str, ...],
         within: tuple[Path, ...],
     ) -> Step:
         name = keys.name or f"step-{index + 1}"
+        own: dict[str, str] = {}
         if keys.run:
             child = self._from_file(keys, layers, name, within)
+            if task_file := self._files.get(layers.own[0].place.beside(keys.run)):
+                own = task_file[0].keys.env
         else:
             child = settle(layers, name, "shell" if keys.shell else "agent")
             child = replace(child, task=keys.shell or "")
         self._text += len(child.task) + len(child.behavior.prompt)
-        workflows = [
-            layer for layer in layers.all if isinstance(layer.keys, StepKeys | WorkflowKeys)
-        ]
-        env = {
-            k: v
-            for layer in layers.all[:2][::-1]
-            if layer in workflows
-            for k, v in layer.keys.env.items()
-        }
+        # Those that this file writes, or a task's file does: others belong to another scope.
+        written = file.keys.env | (own if not child.program else {}) | keys.env
+        env = {k: v for k, v in written.items() if OPENING in v and child.settings.env[k] == v}
         return Step(
             name=name,
             child=child,
             needs=before if keys.needs is None else tuple(dict.fromkeys(keys.needs)),
             prompt=keys.prompt,
-            env={
-                k: v
-                for k, v in env.items()
-                if OPENING in v and (child.program or child.settings.env[k] == v)
-            },
+            env=env,
             values=keys.values,
             for_each=keys.for_each,
             max_parallel=keys.max_parallel,
@@ -128,7 +128,10 @@ class Compiler:
             if is_workflow(file) and len(within) >= MAX_NESTING:
                 raise ValueError(f"is nested more than {MAX_NESTING} workflows deep.")
         except ValueError as error:
-            place.fault(f"{file} {error}")
+            advice = (
+                " For a command, use `shell`." if " " in str(keys.run) and not file.exists() else ""
+            )
+            place.fault(f"{file} {error}{advice}")
             return settle(layers, name, "agent")
         layer, body = self._files[file]
         layers = Layers([*layers.own, layer], layers.defaults, layers.parent, layers.around)
@@ -136,6 +139,8 @@ class Compiler:
             _check_inputs(layer.keys.inputs, keys.values, layers.own[0].place.at("with"))
             return self.workflow(layers, name, within)
         child = settle(layers, name, "agent")
+        if OPENING in body:
+            layers.around.notice(f"{file} is given word for word. Pass values to it under `with`.")
         if keys.for_each is None:
             return replace(child, task=body.replace(ARGUMENTS, "(see the context below)"))
         prompt = "\n\n".join(

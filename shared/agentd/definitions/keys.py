@@ -1,6 +1,7 @@
 """The keys of task and workflow files. The JSON Schema for editors is made from these."""
 
 import re
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -40,6 +41,13 @@ def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError(f'"{name}" cannot name a variable. Use letters, digits and _.')
     return name
+
+
+def _mode(mode: str) -> str:
+    """Only `plan` restricts, so it is the one that must not be lost to a typo."""
+    if mode.lower() != "plan" and get_close_matches(mode.lower(), ["plan"], cutoff=0.6):
+        raise ValueError(f'"{mode}" is no mode. Did you mean "plan"?')
+    return mode.lower()
 
 
 def _folded(value: Any) -> Any:
@@ -116,6 +124,7 @@ class PriceKeys(Keys):
 
 
 class ServerKeys(Keys):
+    type: Literal["stdio", "http"] | None = None
     command: Text | None = None
     args: list[Text] = []
     env: Variables = {}
@@ -138,7 +147,9 @@ class TaskKeys(Keys):
     system_prompt: Text | None = None
     tools: Names | None = Field(None, validation_alias=AliasChoices("tools", "allowed-tools"))
     disallowed_tools: Names = Field([], validation_alias="disallowedTools")
-    permission_mode: Text | None = Field(None, validation_alias="permissionMode")
+    permission_mode: Annotated[str, AfterValidator(_mode)] | None = Field(
+        None, validation_alias="permissionMode"
+    )
     capabilities: CapabilityKeys = Field(default_factory=CapabilityKeys.model_construct)
     max_cost_cents: Annotated[float, BeforeValidator(_cents), _SCALAR] | None = None
     max_iterations: Positive | None = Field(
@@ -161,6 +172,9 @@ class TaskKeys(Keys):
     tags: Any = None
     color: Any = None
     argument_hint: Any = Field(None, validation_alias="argument-hint")
+    # These say only who may start a file in Claude Code.
+    model_invocation: Any = Field(None, validation_alias="disable-model-invocation")
+    user_invocable: Any = Field(None, validation_alias="user-invocable")
 
 
 class StepKeys(TaskKeys):

@@ -23,6 +23,9 @@ class Surroundings:
     host: Host | None  # None if no worker is alive to say
     notices: dict[str, None] = field(default_factory=dict)
     guarded: dict[str, None] = field(default_factory=dict)
+    servers: set[str] = field(default_factory=set)
+    to_approve: dict[str, Place] = field(default_factory=dict)
+    models: set[str] = field(default_factory=set)
 
     def notice(self, text: str) -> None:
         self.notices[text] = None

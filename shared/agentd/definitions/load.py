@@ -1,5 +1,6 @@
 """From a file and the user's options to a definition, or to every mistake in them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,11 +67,26 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         root = replace(settle(layers, name, "agent"), task=task.rstrip())
         if body.strip() and not root.task and not options.is_check:
             layer.place.fault(f"the task is only {ARGUMENTS}, and no input was given.")
+    _review(around, root, body, options)
     script = load_script(options.script, problems) if options.script else None
     problems.raise_any()
     default_files = layer.keys.capabilities.files is None
     setup = Setup(script, tuple(options.mounts), tuple(around.guarded), default_files)
     return Definition(root, setup, tuple(around.notices))
+
+
+def _review(around: Surroundings, root: Blueprint, body: str, options: Options) -> None:
+    """What can be seen only once all the files have been read."""
+    for name, place in around.to_approve.items():
+        server = name.split("__")[1] if name.startswith("mcp__") else "*"
+        if server != "*" and server not in around.servers:
+            place.fault(f'there is no MCP server "{server}". {suggest(server, around.servers)}')
+    if options.model and (others := around.models - {root.settings.model.id}):
+        around.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")
+    if options.input and (found := re.search(r"\$\d\b(?![.,]\d)|\$ARGUMENTS\[|!`", body)):
+        around.notice(
+            f"The task is given word for word: only $ARGUMENTS is filled in, not {found[0]}."
+        )
 
 
 def _overruled(layer: Layer, options: Options) -> Layer:

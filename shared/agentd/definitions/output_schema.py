@@ -1,11 +1,14 @@
 """Results that have to fit a JSON Schema."""
 
 import re
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
+import regex
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -36,6 +39,20 @@ def _references(value: Any) -> list[str]:
     return [ref for item in value for ref in _references(item)] if isinstance(value, list) else []
 
 
+def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """`re` could not be stopped, and would stall every lease of the worker."""
+    try:
+        if isinstance(value, str) and not regex.search(pattern, value, concurrent=True, timeout=2):
+            yield ValidationError(f"{value[:200]!r} does not match {pattern!r}")
+    except TimeoutError:
+        yield ValidationError(f"it takes too long to match {pattern!r}")
+
+
+@cache
+def _patient(draft: Any) -> Any:
+    return extend(draft, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+
+
 def conform(text: str, schema: dict[str, Any]) -> Any:
     """The JSON value in `text`, bare or in one code fence. A ValueError explains a miss."""
     fenced = _FENCED.findall(text)
@@ -46,7 +63,9 @@ def conform(text: str, schema: dict[str, Any]) -> Any:
             if len(fenced) != 1:
                 raise
             value = parse_json(fenced[0])
-        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        validator = _patient(validator_for(schema, Draft202012Validator))(
+            schema, registry=Registry()
+        )
         miss = best_match(validator.iter_errors(value))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not JSON ({error})") from None

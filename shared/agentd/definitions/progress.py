@@ -3,15 +3,17 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
-from agentd.actors.blueprint import Blueprint, Kept, Program, Step
+from agentd.actors.blueprint import Blueprint, Program, Step
+from agentd.actors.limits import MAX_GATHERED
 from agentd.actors.message import Message
 from agentd.actors.records import Launched, Opened, Record
+from agentd.actors.text import as_text
 from agentd.definitions.expressions import ExpressionError, holds
-from agentd.definitions.jobs import child_for, items_of, less_the_items, mentions, task_digest
+from agentd.definitions.jobs import child_for, items_of, less_the_items, mentions
+from agentd.definitions.keeping import Keeping
 
 
 @dataclass
@@ -24,6 +26,7 @@ class _Stage:
     results: list[Any]
     begun: int = 0
     ended: int = 0
+    size: int = 0  # of the results so far
 
 
 @dataclass
@@ -48,8 +51,6 @@ class Progress:
         self.ready: dict[str, Job] = {}  # jobs whose child is still to be created, in order
         self.running: dict[str, Job] = {}  # by the child's id
         self.failure: tuple[str, Any] | None = None  # the reason, and the last text
-        self._completed: list[tuple[Job, Any]] = []
-        self.unfinished_workflows: dict[str, tuple[Blueprint, int | None]] = {}  # by the child's id
         self.program = Program(())
         self.context: dict[str, Any] = {}
         self.task = ""
@@ -57,6 +58,7 @@ class Progress:
         self._unmet: dict[str, int] = {}
         self._needed_by: dict[str, list[Step]] = defaultdict(list)
         self._due: deque[Step | _Stage] = deque()
+        self.keeping = Keeping(self.program.kept, self._needed_by)
 
     @property
     def finished(self) -> bool:
@@ -72,7 +74,7 @@ class Progress:
         self.length += 1
         match record:
             case Program():
-                self.program = record
+                self.program, self.keeping = record, Keeping(record.kept, self._needed_by)
             case Opened():
                 for message in record.messages:
                     self._receive(message)
@@ -81,27 +83,11 @@ class Progress:
                 for child_id, key in record.jobs.items():
                     job = self.running[child_id] = self.ready.pop(key)
                     if job.child and job.child.program:
-                        self.unfinished_workflows[child_id] = (job.child, job.index)
+                        self.keeping.unfinished_workflows[child_id] = (job.child, job.index)
 
     def children(self, most: int) -> Iterator[tuple[str, Blueprint]]:
         """The key and blueprint of the next jobs to launch."""
-        for _, (key, job) in zip(range(most), self.ready.items(), strict=False):
-            child = job.child
-            assert child
-            if child.program and self.program.kept.nested:
-                kept = self.program.kept.nested.get(task_digest(child, job.index))
-                child = replace(child, program=replace(child.program, kept=kept)) if kept else child
-            yield key, child
-
-    def kept(self, below: dict[str, Kept]) -> Kept:
-        """What a retry need not run again. `below` is the same for each unfinished workflow."""
-        results, nested = dict(self.program.kept.results), dict(self.program.kept.nested)
-        for job, result in self._completed:
-            assert job.first
-            results[task_digest(job.first, job.index)] = result
-        for child_id, (child, index) in self.unfinished_workflows.items():
-            nested[task_digest(child, index)] = below[child_id]
-        return Kept(results, nested)
+        return ((key, job.child) for key, job in islice(self.ready.items(), most) if job.child)
 
     def _receive(self, message: Message) -> None:
         if message.kind == "task":
@@ -113,7 +99,7 @@ class Progress:
             self._due.extend(step for step in self.program.steps if not step.needs)
         elif job := self.running.pop(message.sender, None):
             if message.status == "completed":
-                self.unfinished_workflows.pop(message.sender, None)
+                self.keeping.unfinished_workflows.pop(message.sender, None)
                 self._succeed(job, message.payload)
             elif job.failures < job.stage.step.retries:
                 job.failures += 1
@@ -166,9 +152,9 @@ class Progress:
         except ExpressionError as error:
             return self._end(job, "", "failed", str(error))
         job.first = job.first or job.child
-        kept = self.program.kept.results
-        if kept and not last and (digest := task_digest(job.child, job.index)) in kept:
-            return self._end(job, kept[digest], "completed", None)
+        if not last and (kept := self.keeping.find((job.child, job.index))):
+            return self._end(job, kept[0], "completed", None)
+        job.child = self.keeping.run_again((job.child, job.index))
         self.ready[job.key] = job
         return None
 
@@ -194,15 +180,18 @@ class Progress:
     def _end(self, job: Job, result: Any, status: str, reason: str | None) -> None:
         stage, step = job.stage, job.stage.step
         failed = status not in ("completed", "skipped")
-        if status == "completed":
-            self._completed.append((job, result))
+        if status == "completed" and job.first:
+            self.keeping.completed((job.first, job.index), result)
         elif failed:
             label = step.name if job.index is None else f"{step.name}[{job.index}]"
             self._fail_unless_allowed(step, label, result, str(reason))
         if job.index is None:
             return self._end_step(step, result, status, reason)
         stage.results[job.index] = {"status": status, "reason": reason} if failed else result
-        stage.ended += 1
+        stage.ended, stage.size = stage.ended + 1, stage.size + len(as_text(result))
+        if stage.size > MAX_GATHERED:
+            reason = "its results together are larger than the limit of 32 MB. Write them to files."
+            self.failure = self.failure or (f'step "{step.name}" failed: {reason}', "")
         if stage.ended == len(stage.items):
             return self._end_step(step, stage.results, "completed", None)
         return self._due.append(stage)

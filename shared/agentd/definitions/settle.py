@@ -17,6 +17,8 @@ _OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
 def settle(layers: Layers, name: str, kind: Kind) -> Blueprint:
     tools, whitelist, settings = settle_tools(layers, kind, _settings(layers, kind))
     behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", whitelist)
+    layers.around.servers |= settings.mcp_servers.keys()
+    layers.around.models |= {settings.model.id} if kind == "agent" else set()
     return Blueprint(name, settle_capabilities(layers, tools, settings), settings, behavior, kind)
 
 

@@ -1,5 +1,6 @@
 """Checking how a workflow's steps fit together: their names, their needs and their expressions."""
 
+import re
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -11,6 +12,7 @@ from agentd.definitions.document import Place
 from agentd.errors import suggest
 
 OPENING = "${{"
+_STATUSES = ("completed", "failed", "cancelled", "skipped")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Written:
 def check_steps(written: list[Written], inputs: set[str]) -> tuple[Step, ...]:
     ancestors = _check_graph(written)
     bits = {entry.step.name: 1 << index for index, entry in enumerate(written)}
+    texts = {entry.step.name for entry in written if _gives_text(entry.step)}
     steps = []
     for entry in written:
         step = replace(
@@ -29,17 +32,24 @@ def check_steps(written: list[Written], inputs: set[str]) -> tuple[Step, ...]:
             condition=_condition(entry.step.condition),
             until=_condition(entry.step.until),
         )
+        if isinstance(step.for_each, str) and re.match(r"(steps|inputs)[.\[]", step.for_each):
+            step = replace(step, for_each=_condition(step.for_each))
         uses = {"prompt": step.prompt, "with": step.values, "env": step.env}
         uses |= {"for_each": step.for_each, "if": step.condition, "until": step.until}
         for key, value in uses.items():
             if value and OPENING in str(value):
                 waited = ancestors.get(step.name, -1) | (bits[step.name] if key == "until" else 0)
-                scope = _Scope(
-                    inputs, bits, waited, step.for_each is not None and key != "for_each"
-                )
+                has_item = step.for_each is not None and key != "for_each"
+                scope = _Scope(inputs, bits, waited, has_item, texts)
                 _check_expressions(key, value, scope, entry.place.at(key))
         steps.append(step)
     return tuple(steps)
+
+
+def _gives_text(step: Step) -> bool:
+    return (
+        step.for_each is None and not step.child.program and not step.child.settings.output_schema
+    )
 
 
 def _condition(text: str | None) -> str | None:
@@ -82,6 +92,7 @@ class _Scope:
     bits: dict[str, int]
     waited: int
     has_item: bool
+    texts: set[str]  # the steps whose result is always text
 
 
 def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> None:
@@ -96,6 +107,16 @@ def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> Non
     for reference in sorted({r for expression in found for r in expression.references}):
         if fault := _reference_fault(reference, scope):
             place.fault(f"{key}: {fault}")
+    for reference, constant in (c for expression in found for c in expression.comparisons):
+        match reference:
+            case ("steps", _, "status") if constant not in _STATUSES:
+                place.fault(f"{key}: a status is one of {', '.join(_STATUSES)}.")
+            case ("steps", name, "result") if name in scope.texts and not isinstance(
+                constant, str | None
+            ):
+                place.fault(
+                    f'{key}: the result of "{name}" is text. Compare it with text, or add `| int`.'
+                )
     return None
 
 

@@ -65,7 +65,7 @@ class Connection:
 
     def __init__(self, url: str, patience: float, on_outage: Callable[[str], object]) -> None:
         self.url = url
-        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
+        self.name = f"{socket.gethostname()[-32:]}-{os.getpid()}-{secrets.token_hex(3)}"
         self._patience, self._on_outage = patience, on_outage
         pool = BlockingConnectionPool.from_url(
             url,

@@ -149,9 +149,13 @@ class Lease:
         return bool(reply["saved"])
 
     def finish_tool(
-        self, call: ToolCall, result: Returned, saved: str | None = None, ref: str | None = None
+        self,
+        call: ToolCall,
+        result: Returned,
+        place: str | None = None,
+        saved: dict[str, str] | None = None,
     ) -> None:
-        self._post("finish_tool", result=_result(call, result, ref), place=saved)
+        self._post("finish_tool", result=_result(call, result, saved), place=place)
 
     def report_fault(self, tool: str, reason: str) -> None:
         self._post("report_fault", tool=tool, reason=reason)
@@ -279,12 +283,14 @@ def _about(call: ToolCall) -> dict[str, str]:
     return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:SUMMARY]}
 
 
-def _result(call: ToolCall, result: Returned, saved_ref: str | None = None) -> dict[str, Any]:
+def _result(
+    call: ToolCall, result: Returned, saved: dict[str, str] | None = None
+) -> dict[str, Any]:
     return present(
         record=json_text(result),
         tool=call.name,
         call_id=call.id,
         is_error=result.is_error,
         summary=result.text[:SUMMARY],
-        saved_ref=saved_ref,
+        saved=saved or None,
     )

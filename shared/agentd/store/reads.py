@@ -81,10 +81,8 @@ async def run_field(redis: Connection, run_id: str, name: str) -> str | None:
     return await _ask(redis, "HGET", f"agentd:run:{run_id}", name) or None
 
 
-async def run_of(redis: Connection, actor_id: str) -> str | None:
-    if ":" in actor_id:
-        return None
-    return await _ask(redis, "HGET", f"agentd:actor:{actor_id}", "run") or None
+async def actor_field(redis: Connection, actor_id: str, name: str) -> str | None:
+    return await _ask(redis, "HGET", f"agentd:actor:{actor_id}", name) or None
 
 
 async def actor_ids(redis: Connection, runs: list[str]) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import ExitStack, suppress
@@ -16,6 +17,7 @@ from agentd.tools.workspace import Workspace
 
 KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
 MAX_ARGUMENT = 128 * 1024 - 1  # what Linux passes to a program as one argument or variable
+_SHELL = shutil.which("bash") or "/bin/bash"  # found here, since `env` may set another PATH
 # Without bubblewrap, this kills the command's process group once the worker's pipe closes.
 _TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 
@@ -91,7 +93,7 @@ async def bash(workspace: Workspace, call: Bash, request: Request, *, sandboxed:
             stack.callback(errors.close)
         # Started on the event loop's thread, since --die-with-parent ties it to its thread.
         process = subprocess.Popen(
-            [*launcher, "bash", "-c", call.command],
+            [*launcher, _SHELL, "-c", call.command],
             stdin=subprocess.DEVNULL if sandboxed else subprocess.PIPE,
             stdout=output.inlet,
             stderr=errors.inlet,

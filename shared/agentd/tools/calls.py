@@ -82,6 +82,5 @@ class Outcome(Struct, frozen=True):
     text: str
     is_error: bool = False
     seen: dict[str, str] = {}
-    saved: bool = False
-    saved_ref: str | None = None
+    saved: dict[str, str] | None = None  # if it has saved uncommitted work: each folder's ref
     failure: str | None = None  # why a command failed, in a few words

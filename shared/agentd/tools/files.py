@@ -11,7 +11,6 @@ import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
 
 from agentd.actors.grants import Access
 from agentd.actors.text import shorten
@@ -23,16 +22,21 @@ MAX_FILE = 256 * 1024 * 1024
 PAGE_CHARACTERS = 36_000
 
 
-def open_file(name: str, folder: int) -> BinaryIO:
-    """Opens a regular file. A pipe does not make it wait, and a link is not followed."""
+def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
+    """Reads a regular file. A pipe does not make it wait, and a link is not followed."""
     descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    status = os.fstat(descriptor)
-    if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE:
-        return open(descriptor, "rb", buffering=0)
-    os.close(descriptor)
-    if stat.S_ISDIR(status.st_mode):
-        raise ToolError(f"{name} is a folder. List it with glob.")
-    raise ToolError(f"{name} is not a regular file of at most 256 MB.")
+    try:
+        status = os.fstat(descriptor)
+        if stat.S_ISDIR(status.st_mode):
+            raise ToolError(f"{name} is a folder. List it with glob.")
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE:
+            raise ToolError(f"{name} is not a regular file of at most 256 MB.")
+        data = os.read(descriptor, status.st_size + 1)
+        while len(data) != status.st_size and (more := os.read(descriptor, 1 << 20)):
+            data += more
+        return data, status
+    finally:
+        os.close(descriptor)
 
 
 def is_binary(data: bytes) -> bool:
@@ -46,8 +50,8 @@ def _digest(data: bytes) -> str:
 def read(workspace: Workspace, call: Read) -> Outcome:
     real = workspace.check(call.path, Access.READ)
     parent, _, name = real.rpartition("/")
-    with workspace.open_folder(parent) as folder, open_file(name, folder) as file:
-        data = file.read()
+    with workspace.open_folder(parent) as folder:
+        data, _ = read_file(name, folder)
     if is_binary(data):
         raise ToolError(f"{call.path} is not UTF-8 text. It has {len(data):,} bytes.")
     first = max(call.offset, 1)
@@ -75,8 +79,8 @@ class _Slot:
         self._folder, self._name = folder, name
         self.data: bytes | None = None
         self._status: os.stat_result | None = None
-        with suppress(FileNotFoundError), open_file(name, folder) as file:
-            self.data, self._status = file.read(), os.fstat(file.fileno())
+        with suppress(FileNotFoundError):
+            self.data, self._status = read_file(name, folder)
 
     def replace(self, data: bytes) -> None:
         """All or nothing, so a crash or a full disk leaves the old content."""
@@ -108,6 +112,8 @@ def _slot(workspace: Workspace, real: str, *, create: bool) -> Iterator[_Slot]:
 
 
 def write(workspace: Workspace, call: Write, seen: dict[str, str]) -> Outcome:
+    if call.path.endswith("/"):
+        raise ToolError(f"{call.path} would be a folder. Writing a file in it makes it.")
     real, data = workspace.check(call.path, Access.WRITE), call.content.encode()
     with _slot(workspace, real, create=True) as slot:
         if slot.data is not None and real in seen and seen[real] != _digest(slot.data):

@@ -1,7 +1,9 @@
 """What a sandbox sees outside the workspace: the system, and the programs that the user runs."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +14,7 @@ SYSTEM_FILES = (
     *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "mime.types", "nsswitch.conf"),
     *("os-release", "passwd", "pki/ca-trust", "pki/tls/certs", "protocols", "resolv.conf"),
     *("services", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "terminfo", "timezone"),
-    *("java*", "perl", "python3*", "R"),
+    *("java*", "maven/m2.conf", "maven/logging", "perl", "python3*", "R"),
 )
 # The parts of an installation that programs need. Its other files may hold credentials.
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "shims", "versions", "version")
@@ -20,6 +22,7 @@ _TOOL_HOMES = (
     "pkg",
     "src",
     "toolchains",
+    "update-hashes",
     "settings.toml",
     "conf",
     "plugins",
@@ -91,3 +94,31 @@ def behind_environment(environment: Path) -> set[str]:
     """
     folders = set(_linked_to(environment / "bin/python"))
     return _existing_parts({f for f in folders if any(f.parent.glob("lib/python3*/os.py"))})
+
+
+def package_caches() -> dict[str, str]:
+    """Downloaded packages that a program on PATH looks for, by their place in its home."""
+    cargo = Path.home() / ".cargo"
+    parts = ("registry", "git") if str(cargo / "bin") in search_path() else ()
+    return {f".cargo/{part}": str(cargo / part) for part in parts}
+
+
+def git_folder(workspace: str) -> set[str]:
+    """The repository of a worktree or a submodule, which lies outside it.
+
+    An actor may have written `.git`, so the repository has to name the workspace in turn.
+    """
+    with suppress(OSError, ValueError):
+        pointer = Path(workspace, ".git")
+        text = pointer.read_text() if pointer.is_file() else ""
+        own = (workspace / Path(text.removeprefix("gitdir:").strip())).resolve()
+        if own.is_relative_to(workspace):
+            return set()
+        if (own / "gitdir").exists() and (
+            own / (own / "gitdir").read_text().strip()
+        ).resolve() == pointer:
+            return {str((own / (own / "commondir").read_text().strip()).resolve())}
+        named = re.findall(r"^\s*worktree = (.+)", (own / "config").read_text(), re.MULTILINE)
+        if any((own / path).resolve() == pointer.parent for path in named):
+            return {str(own)}
+    return set()

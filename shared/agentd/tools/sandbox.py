@@ -86,6 +86,10 @@ class Sandbox(ExitStack):
             self._environment = None if environment.is_symlink() else environment.name
         else:
             self._environment = None
+        if self._workspace.access(".git"):
+            visible |= installations.git_folder(folder)
+        for place, packages in installations.package_caches().items():
+            self.arguments += ["--ro-bind-try", packages, f"{HOME}/{place}"]
         visible = {path for path in visible if not within(path, folder)}
         self.arguments += _read_only(visible)
         for place in self._workspace.hidden_folders:

@@ -1,6 +1,7 @@
 """The tools `glob` and `grep`. The `regex` module lets a pattern time out, as `re` does not."""
 
 import itertools
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from wcmatch._wcparse import PatternLimitException
 from agentd.actors.grants import Access
 from agentd.errors import ToolError
 from agentd.tools.calls import Glob, Grep, Outcome
-from agentd.tools.files import is_binary, open_file
+from agentd.tools.files import is_binary, read_file
 from agentd.tools.walk import Found, walk
 from agentd.tools.workspace import Workspace
 
@@ -41,7 +42,13 @@ def _searchable(workspace: Workspace, path: str) -> str:
 
 def glob(workspace: Workspace, call: Glob) -> Outcome:
     *folders, last = call.pattern.split("/")
-    fixed = list(itertools.takewhile(lambda p: not wildcards.is_magic(p, flags=_FLAGS), folders))
+    fixed: list[str] = []
+    for name in folders:  # one that exists as it is written, such as app/[id], is no pattern
+        if wildcards.is_magic(name, flags=_FLAGS) and not os.path.lexists(
+            Path(workspace.folder, *fixed, name)
+        ):
+            break
+        fixed.append(name)
     rest = "/".join([*folders[len(fixed) :], last or "*"])
     top = _searchable(workspace, "/".join([*fixed, ""]) or ".")
     try:
@@ -58,7 +65,7 @@ def glob(workspace: Workspace, call: Glob) -> Outcome:
                     yield path
 
     hint = "" if "**" in rest else " Use ** to look inside folders."
-    return _listing(matches(), f"No file matches.{hint}")
+    return _listing(matches(), f"No file matches, apart from any that git ignores.{hint}")
 
 
 def grep(workspace: Workspace, call: Grep) -> Outcome:
@@ -73,14 +80,13 @@ def grep(workspace: Workspace, call: Grep) -> Outcome:
             if time.monotonic() > deadline:
                 raise TimeoutError
             try:
-                with open_file(name, folder) as file:
-                    data = file.read()
+                data, _ = read_file(name, folder)
             except (OSError, ToolError):
                 continue
             if not is_binary(data):
                 yield from _lines(pattern, path, data)
 
-    return _listing(matches(), "No line matches.")
+    return _listing(matches(), "No line matches, apart from any in files that git ignores.")
 
 
 def _files(workspace: Workspace, path: str) -> Iterator[Found]:

@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 from agentd.actors.grants import is_secret
-from agentd.actors.text import digest
+from agentd.actors.text import digest, well_formed
 from agentd.errors import ToolError
+from agentd.tools.sensitive import find_sensitive
 
 _AUTHOR = {
     f"GIT_{role}_{part}": value
@@ -49,45 +50,52 @@ class _Git:
         return os.fsdecode(done.stdout).rstrip("\n")
 
 
-def save_uncommitted(folder: str, run_id: str, workspace: str) -> str | None:
-    """Gives the ref that holds the work, or None if there is no repository or nothing to save."""
-    places = (Path(folder), *Path(folder).parents)
-    if not any((place / ".git").exists() for place in places) or not shutil.which("git"):
-        return None
-    git = _Git(folder)
-    if not (index := git("rev-parse", "--git-path", "index", check=False)):
-        return None
+def save_uncommitted(root: Path, workspace: str, run_id: str) -> dict[str, str]:
+    """Gives the ref, for the workspace and for each repository in it that had any such work."""
+    places = (root / workspace, *(root / workspace).parents)
+    if not shutil.which("git"):
+        return {}
+    inner = [
+        Path(path).parent for path in find_sensitive(str(places[0])) if Path(path).name == ".git"
+    ]
+    outer = [places[0]] * any((place / ".git").exists() for place in places)
     suffix = "" if workspace == "." else f"-{digest(workspace.encode())[:6]}"
     ref = f"refs/agentd/{run_id}{suffix}"
+    saved = (folder for folder in dict.fromkeys(outer + inner) if _save(folder, ref))
+    return {well_formed(str(folder.relative_to(root))): ref for folder in saved}
+
+
+def _save(folder: Path, ref: str) -> bool:
+    git = _Git(str(folder))
+    if not (index := git("rev-parse", "--git-path", "index", check=False)):
+        return False
     if git("rev-parse", "-q", "--verify", ref, check=False):
-        return ref
+        return True
     head = git("rev-parse", "-q", "--verify", "HEAD", check=False)
     with tempfile.TemporaryDirectory() as scratch:
-        if Path(folder, index).exists():
-            shutil.copy2(Path(folder, index), Path(scratch, "index"))
+        if (folder / index).exists():
+            shutil.copy2(folder / index, Path(scratch, "index"))
         git.env["GIT_INDEX_FILE"] = f"{scratch}/index"
         listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
         paths = [path for path in listed if path and not path.endswith("/")]
         secrets = [path for path in paths if is_secret(Path(path).name)]
         others = [path for path in paths if not is_secret(Path(path).name)]
-        git(
+        update = (
             "update-index",
             "--add",
             "--remove",
             "--replace",
-            "-z",
-            "--stdin",
-            given="\0".join(others),
+            "--ignore-skip-worktree-entries",
         )
+        git(*update, "-z", "--stdin", given="\0".join(others))
         if secrets:  # as they are in HEAD, if they are there at all
             reset = ("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul")
             git("--literal-pathspecs", *reset, given="\0".join(secrets))
         tree = git("write-tree")
     if tree == git("rev-parse", "HEAD^{tree}", check=False) or not (head or others):
-        return None
+        return False
     parent = ("-p", head) if head else ()
-    commit = git("commit-tree", "--no-gpg-sign", *parent, "-m", f"Before {run_id}", tree)
+    commit = git("commit-tree", "--no-gpg-sign", *parent, "-m", "Uncommitted work", tree)
     # Only the first to finish makes the ref, and nobody changes a file before finishing.
     git("update-ref", ref, commit, "", check=False)
-    git("rev-parse", "--verify", ref)
-    return ref
+    return bool(git("rev-parse", "--verify", ref))

@@ -57,7 +57,7 @@ class Toolbox:
         self._own_state = [str(environment.state_folder()), str(environment.socket_folder())]
         self._commands = asyncio.Semaphore(MOST_COMMANDS)
         self._saving: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._saved: dict[tuple[str, str], str | None] = {}
+        self._saved: dict[tuple[str, str], dict[str, str]] = {}
 
     def folder(self, workspace: str) -> str:
         folder = os.path.normpath(Path(self.host.root, workspace))
@@ -67,12 +67,12 @@ class Toolbox:
 
     async def run(self, request: Request) -> Outcome:
         """Whatever goes wrong becomes an outcome that the model can read."""
-        saved, ref = False, None
+        saved = None
         try:
             call = parse_arguments(WORLD_ARGUMENTS[request.tool], request.input)
             workspace = self._workspace(request)
             if request.save_first and request.tool in CHANGING_TOOLS:
-                saved, ref = True, await self._save(request, workspace.folder)
+                saved = await self._save(request)
             outcome = await self._run(call, workspace, request)
         except ToolError as error:
             outcome = Outcome(str(error), is_error=True, failure=well_formed(str(error)))
@@ -81,9 +81,7 @@ class Toolbox:
             text = f"{request.input.get('path', request.tool)}: {problem}."
             outcome = Outcome(text, is_error=True, failure=text)
         seen = {path: mark for path, mark in outcome.seen.items() if well_formed(path) == path}
-        return replace(
-            outcome, text=well_formed(outcome.text), seen=seen, saved=saved, saved_ref=ref
-        )
+        return replace(outcome, text=well_formed(outcome.text), seen=seen, saved=saved)
 
     def _workspace(self, request: Request) -> Workspace:
         folder = self.folder(request.workspace)
@@ -93,13 +91,15 @@ class Toolbox:
         grants = () if unchosen else request.files
         return Workspace(folder, grants, guarded=guarded, hidden=self._own_state)
 
-    async def _save(self, request: Request, folder: str) -> str | None:
-        key = (request.run_id, request.workspace)
+    async def _save(self, request: Request) -> dict[str, str]:
+        key = (request.workspace, request.run_id)
         if len(self._saved) > 10_000:
             self._saved.clear()
         async with self._saving[key]:
             if key not in self._saved:
-                self._saved[key] = await asyncio.to_thread(save_uncommitted, folder, *key)
+                self._saved[key] = await asyncio.to_thread(
+                    save_uncommitted, Path(self.host.root), *key
+                )
         self._saving.pop(key, None)
         return self._saved[key]
 

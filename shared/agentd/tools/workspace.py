@@ -52,7 +52,7 @@ class Workspace:
     def resolve(self, path: str) -> str:
         if "\0" in path:
             raise ToolError("A path cannot contain a NUL character.")
-        if (real := locate(self.folder, path)) is None:
+        if (real := locate(self.folder, path)) is None or path.startswith("~/"):
             raise ToolError(f"{path} is outside the workspace, or links to a place outside it.")
         return real
 

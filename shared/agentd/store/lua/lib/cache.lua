@@ -2,48 +2,48 @@
 -- share a cold prefix one leads, and the rest wait for its reply or for a deadline.
 
 do
-  local PATIENCE_MS, WARM_MS = 15000, 270000
+  local WARM_MS = 270000
+  Cache.PATIENCE_MS = 15000
 
-  local function prefix_key(prefix)
-    return 'agentd:prefix:' .. prefix
+  local function keys_of(prefix)
+    return 'agentd:prefix:' .. prefix, 'agentd:prefix:' .. prefix .. ':followers'
   end
 
   -- An actor waits once: when its alarm or the leader wakes it, it goes whatever has happened.
   function Cache.makes_wait(actor, prefix)
-    local leader = not actor.followed and call('GET', prefix_key(prefix))
+    local state, followers = keys_of(prefix)
+    local leader = not actor.followed and call('GET', state)
     if not leader or leader == 'warm' or leader == actor.id then return false end
     actor.followed = 'yes'
-    call('RPUSH', key(Actor.get(leader), 'followers'), actor.id)
+    call('RPUSH', followers, actor.id)
+    call('PEXPIRE', followers, Cache.PATIENCE_MS)
     return true
   end
 
   function Cache.lead(actor, prefix)
     actor.followed = nil
     if actor.leads then return true end
-    if not call('SET', prefix_key(prefix), actor.id, 'NX', 'PX', PATIENCE_MS) then return false end
-    call('SADD', key(Run.of(actor), 'prefixes'), prefix_key(prefix))
+    local state = keys_of(prefix)
+    if not call('SET', state, actor.id, 'NX', 'PX', Cache.PATIENCE_MS) then return false end
+    call('SADD', key(Run.of(actor), 'prefixes'), state)
     actor.leads = prefix
     return true
   end
 
-  -- If the leader's reply never began, its followers choose a new leader.
+  -- If the leader's reply never began, the next follower leads, and the others go on waiting.
   function Cache.release(actor, warm)
     if not actor.leads then return end
-    if warm then
-      call('SET', prefix_key(actor.leads), 'warm', 'PX', WARM_MS)
-    else
-      call('DEL', prefix_key(actor.leads))
-    end
+    local state, followers = keys_of(actor.leads)
     actor.leads = nil
-    for _, id in ipairs(call('LRANGE', key(actor, 'followers'), 0, -1)) do
+    if warm then call('SET', state, 'warm', 'PX', WARM_MS) else call('DEL', state) end
+    local id = call('LPOP', followers)
+    while id do
       local follower = Actor.get(id)
       if follower and follower.waiting_for == 'cache' then
-        follower.followed = warm and 'yes' or nil
         Actor.wake(follower)
+        if not warm then return end
       end
+      id = call('LPOP', followers)
     end
-    call('DEL', key(actor, 'followers'))
   end
-
-  Cache.PATIENCE_MS = PATIENCE_MS
 end

@@ -54,18 +54,19 @@ do
   end
 
   -- Gives the account to wait at; or else the output tokens that fit and, if they are fewer than
-  -- wanted, the outermost account that is short. `head_of` is the queue that the actor leads.
+  -- wanted, the outermost account to blame. `head_of` is the queue that the actor leads.
   local function judge(actor, head_of)
     local accounts, rate = accounts_of(actor), actor.hold_rate
-    local tokens, short = actor.hold_tokens, nil
+    local tokens, fewest, short = actor.hold_tokens, math.min(FEWEST_TOKENS, actor.hold_tokens), nil
     for _, account in ipairs(accounts) do
       local room = left(account) - actor.hold_input
       if room < actor.hold_tokens * rate then
         if account.held > 0 then return account end
-        tokens, short = math.min(tokens, room < 0 and 0 or math.floor(room / rate)), account
+        local fit = room < 0 and 0 or math.floor(room / rate)
+        if fit <= tokens or fit < fewest then tokens, short = math.min(tokens, fit), account end
       end
     end
-    if tokens < math.min(FEWEST_TOKENS, actor.hold_tokens) then return nil, 0, short end
+    if tokens < fewest then return nil, 0, short end
     local amount, behind_others = actor.hold_input + tokens * rate, not head_of
     for _, account in ipairs(accounts) do
       local crowded = account.held > 0 and 2 * (account.held + amount) > left(account)

@@ -7,7 +7,7 @@ do
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
       parent = parent and parent.id, customer = customer, ordinal = run.actors,
-      account = parent and parent.account, first_call = child.first_call })
+      account = parent and parent.account })
     if child.limit then
       actor.limit, actor.above, actor.account = child.limit, actor.account, actor.id
     end
@@ -15,6 +15,7 @@ do
     call('HSET', key(actor, 'capabilities'), unpack(to_list(child.capabilities)))
     call('SET', key(actor, 'settings'), child.settings)
     Actor.set_behavior(actor, child.behavior)
+    if child.first_call then call('SET', key(actor, 'first_call'), child.first_call) end
     if child.program then Actor.append(actor, child.program) end
     if child.timeout_ms then Timers.set(actor, 'deadline', child.timeout_ms) end
     if parent then
@@ -45,7 +46,7 @@ do
 
   local function report(actor, reason, result, unconfirmed)
     local run = Run.of(actor)
-    call('DEL', key(actor, 'answers'), key(actor, 'said'), key(actor, 'call'))
+    call('DEL', key(actor, 'answers'), key(actor, 'said'), key(actor, 'call'), key(actor, 'first_call'))
     if actor.created == 0 then Timers.clear(actor, 'deadline') end
     -- A workflow keeps what it had not read yet, for `retry`.
     while actor.kind == 'workflow' and actor.unread_mail + actor.unread_results > 0 do Turn.open(actor) end

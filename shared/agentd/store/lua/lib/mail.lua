@@ -1,7 +1,7 @@
 -- Mailboxes. A mailbox holds what is unread: receiving a message moves it into the history.
 
 do
-  local PAGE = 200
+  local PAGE, WORKFLOW_BYTES = 200, 4194304
 
   local function drop(actor, message)
     Events.emit(actor, 'message_dropped', { message_id = message.id, kind = message.kind,
@@ -68,15 +68,17 @@ do
   end
 
   -- The next message, together with any results that lie before it, as a JSON array.
+  -- A workflow's turns are free, so it takes large results a few at a time.
   function Mail.receive(actor)
-    local received = {}
+    local received, bytes = {}, 0
     take_each(actor, function(message)
       Events.emit(actor, 'actor_receive', { message_id = message.id })
       local raw = { payload = literal({ text = message.payload, format = message.format }),
         context = message.context }
       message.payload, message.format, message.context = nil, nil, nil
       received[#received + 1] = object(message, raw)
-      return message.kind ~= 'result'
+      bytes = bytes + #raw.payload
+      return message.kind ~= 'result' or (actor.kind == 'workflow' and bytes > WORKFLOW_BYTES)
     end)
     return array(received)
   end

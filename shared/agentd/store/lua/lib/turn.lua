@@ -45,7 +45,7 @@ do
 
   local function sleep(actor, wait)
     local alarm_ms = wait and wait.timeout_ms
-    if actor.asked and wait and actor.expected == 0 then
+    if actor.asked and wait then
       return Actor.move(actor, 'blocked', { waiting_for = 'answer', alarm_ms = alarm_ms })
     end
     actor.asked = nil
@@ -56,6 +56,7 @@ do
   -- `answer` is this turn's, if it gave one. A JSON answer stands alone; texts are joined.
   function Turn.close(actor, wait, answer)
     local answers = key(actor, 'answers')
+    if actor.expected + actor.unread_results > 0 then actor.asked = nil end
     actor.in_turn, actor.wakes_on_any = nil, wait and wait.any and 'yes' or nil
     if Mail.wakes(actor) then
       if answer and answer.format == 'text' then call('RPUSH', answers, answer.text) end
@@ -74,13 +75,13 @@ do
     end
   end
 
-  -- `result` is {record, tool, call_id, is_error, summary, saved_ref}.
+  -- `result` is {record, tool, call_id, is_error, summary, saved}.
   function Turn.store_result(actor, result)
     Actor.append(actor, result.record)
     actor.deaths = 0
     Events.emit(actor, 'tool_result', { tool = result.tool, call_id = result.call_id,
       is_error = result.is_error, result_summary = Events.summary(result.summary),
-      saved_ref = result.saved_ref })
+      saved = result.saved })
   end
 
   -- An interrupted run starts nothing new: its actors go back to the backlog.

@@ -71,12 +71,17 @@ do
     end
   end
 
-  -- If nobody has ticked for a while, Redis itself may have been away: all get time to return.
-  function Workers.depose_silent()
+  -- If nobody has ticked for a while, Redis itself may have been away, and all get time to return.
+  -- Gives the milliseconds of that time that are left.
+  function Workers.grace()
     local pulse = call('HMGET', PULSE, 'last', 'since')
     local since = pulse[1] and NOW - pulse[1] < GRACE_MS and tonumber(pulse[2]) or NOW
     call('HSET', PULSE, 'last', digits(NOW), 'since', digits(since))
-    if NOW - since < GRACE_MS then return end
+    return math.max(since + GRACE_MS - NOW, 0)
+  end
+
+  function Workers.depose_silent()
+    if Workers.grace() > 0 then return end
     for _, worker in ipairs(call('ZRANGEBYSCORE', HEARTBEATS, 0, digits(NOW - SILENCE_MS))) do
       Workers.depose(worker, true)
     end

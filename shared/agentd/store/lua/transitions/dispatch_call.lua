@@ -12,10 +12,11 @@ transitions.dispatch_call = fenced(function(actor, args)
   end
   local state, deadline, outcome = unpack(call('HMGET', call_key, 'state', 'deadline', 'outcome'))
   if outcome then return { outcome = outcome } end
-  if NOW >= tonumber(deadline) then
+  local left_ms = math.max(deadline - NOW, Workers.grace())
+  if left_ms == 0 then
     call('HSET', call_key, 'runner', 'nobody')
     return { overdue = state }
   end
   if state == 'offered' and not args.enqueued then return { enqueue = true } end
-  return Actor.block(actor, { waiting_for = 'runner', alarm_ms = deadline - NOW })
+  return Actor.block(actor, { waiting_for = 'runner', alarm_ms = left_ms })
 end)

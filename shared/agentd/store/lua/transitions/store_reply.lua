@@ -3,7 +3,7 @@
 --         JSON), squeezed (it was cut off at a max_tokens that a limit had shrunk)
 --   events: model_call
 transitions.store_reply = fenced(function(actor, args)
-  local run, short = Run.of(actor), actor.short_account
+  local run, short, held = Run.of(actor), actor.short_account, actor.hold
   Ledger.settle(actor, args.cost, 0)
   Cache.release(actor, true)
   actor.calls, run.model_calls = actor.calls + 1, run.model_calls + 1
@@ -13,5 +13,8 @@ transitions.store_reply = fenced(function(actor, args)
   if args.said then call('SET', key(actor, 'said'), args.said) end
   args.event.cost_usd = usd(args.cost)
   Events.emit(actor, 'model_call', {}, args.event)
-  if args.squeezed then return Ledger.stop(actor, Actor.get(short)) end
+  if not args.squeezed then return nil end
+  if Ledger.left(actor) <= held then return Ledger.stop(actor, Actor.get(short)) end
+  Actor.wake(actor) -- the limit was raised meanwhile
+  return { released = true }
 end)

@@ -11,11 +11,10 @@ do
     local opens = not actor.in_turn and actor.unread_mail + actor.unread_results > 0
     local opened = opens and Turn.open(actor) or nil
     -- A workflow works out each step's first call, which saves the step a round trip.
-    local first_call = actor.first_call
-    actor.first_call = nil
+    local first_call = opens and actor.length == 1 and call('GETDEL', key(actor, 'first_call'))
     local hold = first_call and Turn.hold(actor, cjson.decode(first_call))
     if hold and hold.released then return nil end
-    return { id = actor.id, hold = hold, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
+    return { id = actor.id, hold = hold or nil, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
       parent = actor.parent, customer = actor.customer, calls = actor.calls,
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
       alone = actor.stream == Ready.SUSPECTS, settings = call('GET', key(actor, 'settings')),

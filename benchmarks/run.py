@@ -1,0 +1,20 @@
+"""Prints the figures of docs/performance.md. Name groups to run only those."""
+
+import sys
+
+from commands import tools, views
+from overhead import overhead
+from scale import cluster, growth, sleepers, takeover
+from spend import spend
+
+GROUPS = {
+    g.__name__: g for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools)
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(GROUPS):
+        sys.exit(f"No group {', '.join(unknown)}. There are: {', '.join(GROUPS)}.")
+    for name in sys.argv[1:] or GROUPS:
+        print(f"\n{name}")
+        for line in GROUPS[name]():
+            print(f"  {line}", flush=True)
