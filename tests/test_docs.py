@@ -101,7 +101,7 @@ def test_an_example_runs_with_its_script_and_no_key(
     project, model, file, arguments, result, calls, leaves
 ):
     file = REPOSITORY / "examples" / file
-    project.env |= {"ANTHROPIC_API_KEY": "", "PYTHONDONTWRITEBYTECODE": "1"}
+    project.env["ANTHROPIC_API_KEY"] = ""
     outcome = project.run(str(file), *arguments, "--script", str(file.with_name("script.yaml")))
     assert result in str(outcome["result"]) and outcome["model_calls"] == calls
     assert all(text in (project.path / name).read_text() for name, text in leaves.items())

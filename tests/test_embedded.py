@@ -194,3 +194,11 @@ def test_a_mistake_exits_2_with_the_fix_before_anything_is_spent(
     folder.env |= variables
     folder.agentd(*arguments, code=2)
     assert said in folder.stderr and "hush" not in folder.stderr and not model.requests
+
+
+def test_a_pipe_that_nobody_reads_does_not_stop_the_run(folder, model):
+    steps = f"steps: [{{name: s, for_each: '${{{{ range(400) }}}}', prompt: {'x' * 200}}}]"
+    process = folder.start("run", folder.write("f.yaml", steps), "--cost-limit", "99")
+    eventually(lambda: folder.events(kind="run_complete"))
+    folder.finish(process)
+    assert len(folder.stderr) > 100_000

@@ -30,7 +30,7 @@ async def make_worker(
     *,
     concurrency: int = CONCURRENCY,
     uses_api: bool = True,
-    on_tick: Callable[[], object] = str,
+    on_tick: Callable[[], object] = lambda: None,
     **connection: Any,
 ) -> "Worker":
     from agentd.tools.toolbox import Toolbox

@@ -18,7 +18,7 @@ from agentd.definitions.load import Options, load, parse_inputs
 from agentd.errors import AgentdError
 from agentd.store import reads
 from agentd.tools.toolbox import this_host
-from agentd_cli.attending import attend
+from agentd_cli.attending import NO_WORKER, attend
 from agentd_cli.cluster import connect
 from agentd_cli.engine import work_on
 from agentd_cli.modes import current_mode, find
@@ -163,7 +163,7 @@ async def _follow(
         settle_in()
         return await attend(client, run, output, after, embedded=embedded)
     if not await client.host():
-        tell("No worker is alive. The run waits until `agentd worker` is started.")
+        tell(NO_WORKER)
     if output.json:
         emit_json({"run_id": run.id, "root_id": run.root_id})
     else:

@@ -147,6 +147,6 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
         lines.append(f"  To go on: {resume} --cost-limit {max(tree.root.limit * 2, 1):g}")
-    if not lines or (asking and needs_resume) or tree.status != "paused":
+    if not lines or (asking and needs_resume) or tree.status == "interrupted":
         lines.append(f"To go on: {resume}")
     return lines

@@ -36,9 +36,9 @@ class Mirror:
         self,
         redis: Connection,
         home: Path,
-        on_events: Callable[[list[Event]], object] = len,
+        on_events: Callable[[list[Event]], object] = lambda _: None,
         retention: float | None = None,
-        on_tick: Callable[[], object] = str,
+        on_tick: Callable[[], object] = lambda: None,
     ) -> None:
         self._retention, self._on_tick = retention, on_tick
         self._redis, self._home, self._on_events = redis, home, on_events

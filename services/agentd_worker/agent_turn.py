@@ -1,19 +1,14 @@
 """An agent's turn: the model is called, and its tools are run, until it answers or waits."""
 
 import asyncio
-from typing import Any
 
-from agentd.actors.capabilities import covers
-from agentd.actors.records import Bound, Overflowed, Record, Rejected, Replied, Returned, ToolCall
-from agentd.errors import ToolError
-from agentd.store.refusals import Refused
+from agentd.actors.records import Bound, Overflowed, Record, Rejected, Replied
 from agentd_worker import compaction
-from agentd_worker.actor_tools import ACTOR_ARGUMENTS, run_actor_tool
 from agentd_worker.agent import Agent
 from agentd_worker.model import Reply
 from agentd_worker.paid_call import paid_call
 from agentd_worker.prompt import offered_tools, preamble
-from agentd_worker.world_tools import INTERRUPTED, run_world_tool, start
+from agentd_worker.tool_calls import mcp_tools, run_tool
 
 _UNUSABLE = {
     "max_tokens": "Your reply was cut off at the token limit, so none of it was kept and none of"
@@ -32,7 +27,7 @@ async def take_turn(agent: Agent) -> None:
             await _ask_model(agent)
         elif conversation.calls_without_result:
             call = next(iter(conversation.calls_without_result.values()))
-            conversation.apply(await _run_tool(agent, call))
+            conversation.apply(await run_tool(agent, call))
         elif conversation.wait:
             return await lease.wait(conversation.wait)
         elif lease.settings.output_schema is None:
@@ -43,11 +38,11 @@ async def take_turn(agent: Agent) -> None:
 
 async def _ask_model(agent: Agent) -> None:
     conversation = agent.conversation
-    tools, mcp_tools = offered_tools(agent), await _mcp_tools(agent)
-    opening = preamble(agent, tools, list(mcp_tools.values()))
+    tools, served = offered_tools(agent), await mcp_tools(agent)
+    opening = preamble(agent, tools, list(served.values()))
     if opening.fingerprint != conversation.fingerprint:
         agent.note(Bound(opening.fingerprint))
-    messages = conversation.wire_messages(cached=bool(tools or mcp_tools))
+    messages = conversation.wire_messages(cached=bool(tools or served))
     prompt = b"%s%s]" % (opening.json, b",".join(messages))
     max_tokens = await _max_tokens(agent)
     if compaction.is_due(conversation, len(prompt), max_tokens):
@@ -85,50 +80,6 @@ def _judge(reply: Reply, size: int, window: int) -> Record:
     return Rejected(
         reason, _UNUSABLE.get(reason, f"Your reply ended early ({reason}). Reply again.")
     )
-
-
-async def _mcp_tools(agent: Agent) -> dict[str, dict[str, Any]]:
-    listed = agent.conversation.behavior.tools
-    if not agent.lease.settings.mcp_servers or not any(t.startswith("mcp__") for t in listed):
-        return {}
-    return await agent.kit.mcp.tools(agent.lease, listed)
-
-
-async def _run_tool(agent: Agent, call: ToolCall) -> Returned:
-    lease, conversation = agent.lease, agent.conversation
-    announced = False
-    try:
-        usable = [*offered_tools(agent), *await _mcp_tools(agent)]
-        if call.name not in usable and call.id not in conversation.started:
-            raise ToolError(
-                f"You have no tool {call.name}. Yours are: {', '.join(usable) or 'none'}."
-            )
-        written = agent.kit.mcp.written_name(call.name) if call.name.startswith("mcp__") else ""
-        if covers(lease.settings.approve, call.name) or covers(lease.settings.approve, written):
-            await _require_approval(agent, call)
-        announced = True
-        if call.name in ACTOR_ARGUMENTS:
-            lease.announce_tool(call)
-            return await run_actor_tool(agent, call)
-        if not call.name.startswith("mcp__"):
-            return await run_world_tool(agent, call)
-        if call.id in conversation.started:
-            raise ToolError(INTERRUPTED)
-        await start(agent, call, once=True)
-        result = Returned(call.id, *await agent.kit.mcp.call(lease, call))
-    except (ToolError, Refused) as error:
-        if not announced:
-            lease.announce_tool(call)
-        result = Returned(call.id, str(error), is_error=True)
-    lease.finish_tool(call, result)
-    return result
-
-
-async def _require_approval(agent: Agent, call: ToolCall) -> None:
-    if not (decision := agent.conversation.decisions.get(call.id)):
-        await agent.lease.ask_approval(call)
-    elif not decision.approved:
-        raise ToolError(f"A person denied this call, so it was not run. {decision.reason}".strip())
 
 
 async def _answer_in_json(agent: Agent, text: str) -> bool:

@@ -40,7 +40,9 @@ class AnthropicApi:
     async def close(self) -> None:
         await self._client.close()
 
-    async def reply(self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object]) -> Reply:
+    async def reply(
+        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
+    ) -> Reply:
         body, assembly = b'%s,"max_tokens":%d,"stream":true}' % (prompt, max_tokens), _Assembly()
         try:
             stream = await self._client.post(
@@ -53,7 +55,7 @@ class AnthropicApi:
             )
             async with stream:
                 async for event in stream:
-                    if assembly.add(event) == "message_start":
+                    if assembly.add(event) == "message_start" and on_begin:
                         on_begin()
         except (anthropic.AnthropicError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
             if not assembly.whole:

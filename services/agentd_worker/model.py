@@ -35,7 +35,7 @@ class ModelApi(Protocol):
     """`prompt` is a request's JSON up to, but not including, `max_tokens` and the closing brace."""
 
     async def reply(
-        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object]
+        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
     ) -> Reply: ...
 
     async def count_tokens(self, prompt: bytes) -> int | None: ...

@@ -43,7 +43,7 @@ async def paid_call(
         api = api_of(agent)
         hold = await _hold(agent, api, prompt, most_tokens, max_tokens, shared)
         began = time.monotonic()
-        reply = await api.reply(prompt, hold.max_tokens, lease.begin_reply if hold.leads else str)
+        reply = await api.reply(prompt, hold.max_tokens, lease.begin_reply if hold.leads else None)
     except Fault as fault:
         return await _after_fault(agent, fault, sent=hold is not None)
     cost = model.price.cost(reply.usage, us_only=reply.us_only)

@@ -17,7 +17,9 @@ class ScriptedApi:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
-    async def reply(self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object]) -> Reply:
+    async def reply(
+        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
+    ) -> Reply:
         lease, actor = self._agent.lease, self._agent.lease.actor
         task, children = await reads.task_and_children(lease.redis, actor.id)
         parts = self._agent.setup.script or ()
@@ -27,7 +29,8 @@ class ScriptedApi:
         ids = {"self": actor.id, "parent": actor.parent, "customer": actor.customer}
         ids |= {f"child{number}": child for number, child in enumerate(children, 1)}
         line = part.replies[min(lease.calls, len(part.replies) - 1)]
-        on_begin()
+        if on_begin:
+            on_begin()
         await asyncio.sleep(line.delay)
         content: list[dict[str, Any]] = (
             [{"type": "text", "text": line.text}] if line.text.strip() else []

@@ -22,7 +22,9 @@ AT_ONCE = 32  # actors in one take: a busy worker takes work on only as fast as 
 
 
 class Worker:
-    def __init__(self, kit: Kit, concurrency: int, on_tick: Callable[[], object] = str) -> None:
+    def __init__(
+        self, kit: Kit, concurrency: int, on_tick: Callable[[], object] = lambda: None
+    ) -> None:
         self._kit, self._concurrency, self._on_tick = kit, concurrency, on_tick
         self._shift = Shift(kit.redis, kit.toolbox.host)
         self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"

@@ -34,7 +34,7 @@ class Client:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, url: str | None = None, *, on_outage: Callable[[str], object] = str
+        cls, url: str | None = None, *, on_outage: Callable[[str], object] = lambda _: None
     ) -> AsyncIterator[Self]:
         """`url` defaults to AGENTD_REDIS_URL."""
         url = url or environment.cluster_url("The Python API")

@@ -93,19 +93,22 @@ def parse_yaml(text: str, place: Place, first_line: int = 1) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         line = min(line, text.rstrip().count("\n"))
-        raise BadYaml(_explain(error, text.split("\n")[line]), line + first_line) from None
+        raise BadYaml(_explain(error, text, line), line + first_line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise BadYaml("not valid YAML: it has a control character.", line + first_line) from None
     return node and _Builder(place, first_line).build(node, (), typed=False)
 
 
-def _explain(error: yaml.MarkedYAMLError, line: str) -> str:
+def _explain(error: yaml.MarkedYAMLError, text: str, number: int) -> str:
+    before, line = ["", *text.split("\n")][number : number + 2]
     hint = "Check the indentation, and quote text that has a colon, a # or brackets."
     if re.match(r" *\t", line):
         hint = "Indent with spaces, not tabs."
-    elif "\xa0" in line:
-        hint = "This line has a no-break space. Type a plain one."
+    elif "\xa0" in before + line:
+        hint = "There is a no-break space here. Type a plain one."
+    elif line.startswith("```"):
+        hint = "Remove the code fence."
     return f"not valid YAML: {error.problem}. {hint}"
 
 

@@ -86,7 +86,7 @@ class Connection:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str, *, patience: float = 600, on_outage: Callable[[str], object] = str
+        cls, url: str, *, patience: float = 600, on_outage: Callable[[str], object] = lambda _: None
     ) -> AsyncIterator[Self]:
         """Fails at once if Redis cannot be reached now. Later outages may last `patience` s."""
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -78,12 +79,18 @@ class Lease:
 
     def __init__(self, redis: Connection, taken: Taken, on_release: Callable[[], object]) -> None:
         self.redis, self.actor = redis, taken
-        self.settings = msgspec.json.decode(taken.settings, type=Settings)
-        self.capabilities = msgspec.json.decode(taken.capabilities, type=Capabilities)
         self.calls, self.failures = taken.calls, taken.failures
         self._on_release, self._ahead = on_release, taken.hold
         self._unsent: list[dict[str, Any]] = []
         self._posted: list[asyncio.Future[Any]] = []
+
+    @cached_property
+    def settings(self) -> Settings:
+        return msgspec.json.decode(self.actor.settings, type=Settings)
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        return msgspec.json.decode(self.actor.capabilities, type=Capabilities)
 
     async def history(self, start: int) -> list[Record]:
         """The records from `start` on, as they stood when the lease began."""
