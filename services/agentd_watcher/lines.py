@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from agentd.actors.capabilities import ACTOR_TOOLS
 from agentd.actors.events import Event
 from agentd.actors.money import usd
 from agentd.actors.text import as_text, one_line, printable
@@ -86,12 +87,7 @@ def event_line(event: Event) -> str | None:
             text = f"{actor} called {event['model']}: {usd(event['cost_usd'])}, {took}"
         case {"type": "model_retry"}:
             text = f"{actor} got no reply: {event['reason']}"
-        case {"type": "tool_call", "tool": tool} if tool not in (
-            "send",
-            "create",
-            "become",
-            "wait",
-        ):
+        case {"type": "tool_call", "tool": tool} if tool not in ACTOR_TOOLS:
             text = f"{actor} {tool} {event['input_summary']}"
         case {"type": "tool_result", "is_error": True}:
             text = f"{actor} {event['tool']} failed: {event['result_summary']}"

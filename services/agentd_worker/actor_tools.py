@@ -103,12 +103,18 @@ ACTOR_ARGUMENTS: dict[str, type[Arguments]] = {
 }
 
 
-async def run_actor_tool(agent: Agent, call: ToolCall) -> Returned:
-    """Gives the result, which is stored already or on its way."""
+def read_arguments(call: ToolCall) -> Arguments:
     if len(msgspec.json.encode(call.input)) > MAX_BYTES:
         raise ToolError(f"That is {TOO_LARGE}. Put it in a file, and pass on the path.")
+    return parse_arguments(ACTOR_ARGUMENTS[call.name], call.input)
+
+
+async def run_actor_tool(agent: Agent, call: ToolCall, arguments: Arguments) -> Returned:
+    """Gives the result, which is stored already or on its way."""
+    if not isinstance(arguments, Wait):
+        agent.lease.announce_tool(call)
     lease, me = agent.lease, agent.lease.actor.id
-    match parse_arguments(ACTOR_ARGUMENTS[call.name], call.input):
+    match arguments:
         case Send(to=to, payload=payload, customer=customer):
             result = Returned(call.id, "Sent.")
             await lease.send(call, result, to=to, customer=customer or me, payload=payload)
@@ -132,7 +138,7 @@ async def run_actor_tool(agent: Agent, call: ToolCall) -> Returned:
             )
         case Wait(until=until, timeout=timeout):
             result = Returned(call.id, "You slept.", wait=Waiting(until, timeout))
-            lease.finish_tool(call, result)
+            lease.append(result)  # its event is the `actor_wait` that follows
         case ReadMore() as more:
             result = Returned(call.id, await _read_more(agent, more))
             lease.finish_tool(call, result)

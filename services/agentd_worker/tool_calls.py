@@ -6,7 +6,7 @@ from agentd.actors.capabilities import covers
 from agentd.actors.records import Returned, ToolCall
 from agentd.errors import ToolError
 from agentd.store.refusals import Refused
-from agentd_worker.actor_tools import ACTOR_ARGUMENTS, run_actor_tool
+from agentd_worker.actor_tools import ACTOR_ARGUMENTS, read_arguments, run_actor_tool
 from agentd_worker.agent import Agent
 from agentd_worker.prompt import offered_tools
 from agentd_worker.world_tools import INTERRUPTED, run_world_tool, start
@@ -21,34 +21,35 @@ async def mcp_tools(agent: Agent) -> dict[str, dict[str, Any]]:
 
 async def run_tool(agent: Agent, call: ToolCall) -> Returned:
     """Gives the result, which is stored already or on its way."""
-    if objection := await _objection(agent, call):
-        agent.lease.announce_tool(call)
-        return _fail(agent, call, objection)
     try:
-        if call.name in ACTOR_ARGUMENTS:
-            agent.lease.announce_tool(call)
-            return await run_actor_tool(agent, call)
+        await _require_leave(agent, call)
+        arguments = read_arguments(call) if call.name in ACTOR_ARGUMENTS else None
+    except ToolError as error:
+        agent.lease.announce_tool(call)
+        return _fail(agent, call, error)
+    try:
+        if arguments is not None:
+            return await run_actor_tool(agent, call, arguments)
         if call.name.startswith("mcp__"):
             return await _run_mcp_tool(agent, call)
         return await run_world_tool(agent, call)
     except (ToolError, Refused) as error:
-        return _fail(agent, call, str(error))
+        return _fail(agent, call, error)
 
 
-async def _objection(agent: Agent, call: ToolCall) -> str | None:
+async def _require_leave(agent: Agent, call: ToolCall) -> None:
     """A call that needs a person's approval ends the lease here, until that person has decided."""
     if call.id in agent.conversation.started:
-        return None
+        return
     usable = [*offered_tools(agent), *await mcp_tools(agent)]
     if call.name not in usable:
-        return f"You have no tool {call.name}. Yours are: {', '.join(usable) or 'none'}."
+        raise ToolError(f"You have no tool {call.name}. Yours are: {', '.join(usable) or 'none'}.")
     written = agent.kit.mcp.written_name(call.name) if call.name.startswith("mcp__") else call.name
-    if not any(covers(agent.lease.settings.approve, name) for name in (call.name, written)):
-        return None
-    if call.id not in agent.conversation.decisions:
-        await agent.lease.ask_approval(call)
-    decision = agent.conversation.decisions[call.id]
-    return None if decision.approved else f"A person denied this call. {decision.reason}".strip()
+    if any(covers(agent.lease.settings.approve, name) for name in (call.name, written)):
+        if call.id not in agent.conversation.decisions:
+            await agent.lease.ask_approval(call)
+        if not (decision := agent.conversation.decisions[call.id]).approved:
+            raise ToolError(f"A person denied this call. {decision.reason}".strip())
 
 
 async def _run_mcp_tool(agent: Agent, call: ToolCall) -> Returned:
@@ -60,7 +61,7 @@ async def _run_mcp_tool(agent: Agent, call: ToolCall) -> Returned:
     return result
 
 
-def _fail(agent: Agent, call: ToolCall, why: str) -> Returned:
-    result = Returned(call.id, why, is_error=True)
+def _fail(agent: Agent, call: ToolCall, error: Exception) -> Returned:
+    result = Returned(call.id, str(error), is_error=True)
     agent.lease.finish_tool(call, result)
     return result

@@ -78,6 +78,8 @@ class Connection:
             retry=Retry(NoBackoff(), 0),
         )
         self.redis = Redis.from_pool(pool)
+        # Events are read by the thousand, and need none of the client's reshaping.
+        self.redis.set_response_callback("XREAD", lambda response, **options: response)
         self._line = pool.make_connection()  # type: ignore[no-untyped-call]
         self._queue: deque[tuple[bytes, asyncio.Future[Any]]] = deque()
         self._sender: asyncio.Task[None] | None = None

@@ -64,8 +64,8 @@ class Taken(Struct, frozen=True, kw_only=True):
     opened: str | None = None  # the last record, if a turn has just been opened
     hold: Hold | None = None  # for its first call, if its workflow has asked ahead
     alone: bool
-    settings: str
-    capabilities: str
+    settings: str = ""  # a workflow needs neither: its steps have their own
+    capabilities: str = ""
 
 
 class Dispatch(Struct, frozen=True):

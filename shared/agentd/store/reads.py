@@ -46,7 +46,8 @@ async def events(redis: Connection, run_id: str, after: int, *, wait: bool = Fal
     block = ("BLOCK", 1000) if wait else ()
     stream = f"agentd:run:{run_id}:events"
     found = await _ask(redis, "XREAD", "COUNT", PAGE, *block, "STREAMS", stream, f"{after}-0")
-    return _events(found[0][1]) if found else []
+    texts = [text for _, (_, text) in found[0][1]] if found else []
+    return msgspec.json.decode(f"[{','.join(texts)}]", type=list[Event])
 
 
 async def standing(redis: Connection, run_id: str) -> tuple[Event | None, int]:

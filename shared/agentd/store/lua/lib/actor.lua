@@ -48,7 +48,8 @@ do
         actor.listed = 'idle'
       end
       if actor.listed then call('ZADD', key(run, actor.listed), digits(actor.ordinal), actor.id) end
-      Events.emit(actor, 'actor_wait', { waiting_for = why.waiting_for, detail = why.detail }, why.raw)
+      Events.emit(actor, 'actor_wait',
+        { waiting_for = why.waiting_for, detail = why.detail }, why.raw)
     end
     if can_move(actor) then run.moving = run.moving + 1 end
     Run.touch(run)

@@ -40,7 +40,8 @@ do
       call('SADD', 'agentd:unmirrored', run.id)
     end
     run.seq, run.active_at, announced[run] = run.seq + 1, NOW, true
-    local head = string.format('{"seq":%d,"timestamp":"%s","run_id":"%s","type":"%s","actor_id":"%s"',
+    local head = string.format(
+      '{"seq":%d,"timestamp":"%s","run_id":"%s","type":"%s","actor_id":"%s"',
       run.seq, Events.timestamp(), run.id, kind, actor.id)
     local rest = string.sub(object(fields, raw), 2)
     call('XADD', key(run, 'events'), digits(run.seq) .. '-0',

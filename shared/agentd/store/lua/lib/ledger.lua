@@ -133,8 +133,8 @@ do
     return unconfirmed
   end
 
-  -- `want` is {input, rate, max_tokens, counted, size}; a reservation serves a request up to that size.
-  -- Gives 'held', 'count', 'queued' or 'stopped'.
+  -- `want` is {input, rate, max_tokens, counted, size}. A reservation serves any request up to
+  -- its size. Gives 'held', 'count', 'queued' or 'stopped'.
   function Ledger.hold(actor, want)
     local reserved = actor.hold_state == 'reserved'
     if actor.must_count and not want.counted then return 'count' end

@@ -30,7 +30,8 @@ do
     end
     Events.emit(actor, 'actor_create', { parent_id = actor.parent or null, child_id = actor.id,
       name = actor.name, kind = actor.kind, customer = customer,
-      item = child.item and Events.summary(child.item), behavior = Events.summary(child.behavior.prompt) },
+      item = child.item and Events.summary(child.item),
+      behavior = Events.summary(child.behavior.prompt) },
       { capabilities = object({}, child.capabilities) })
     Mail.send(parent or actor, { kind = 'task', from = actor.parent or HUMAN, to = actor.id,
       customer = customer, context = child.context }, plain(child.task))
@@ -46,16 +47,20 @@ do
 
   local function report(actor, reason, result, unconfirmed)
     local run = Run.of(actor)
-    call('DEL', key(actor, 'answers'), key(actor, 'said'), key(actor, 'call'), key(actor, 'first_call'))
+    call('DEL', key(actor, 'answers'), key(actor, 'said'),
+      key(actor, 'call'), key(actor, 'first_call'))
     if actor.created == 0 then Timers.clear(actor, 'deadline') end
     -- A workflow keeps what it had not read yet, for `retry`.
-    while actor.kind == 'workflow' and actor.unread_mail + actor.unread_results > 0 do Turn.open(actor) end
+    while actor.kind == 'workflow' and actor.unread_mail + actor.unread_results > 0 do
+      Turn.open(actor)
+    end
     Mail.drop_all(actor)
     run.live, actor.reason = run.live - 1, reason
     Mail.send(actor, { kind = 'result', from = actor.id, to = actor.customer,
       customer = actor.customer, status = actor.state, reason = reason }, result)
     Events.emit(actor, 'actor_complete',
-      { status = actor.state, result_summary = Events.summary(result.text), reason = reason or null },
+      { status = actor.state, reason = reason or null,
+        result_summary = Events.summary(result.text) },
       { unconfirmed_usd = unconfirmed > 0 and usd(unconfirmed) or nil })
     if actor.customer == HUMAN then Run.collect(run, actor, result) end
   end
@@ -74,14 +79,16 @@ do
         Actor.move(actor, actor == top and status or 'cancelled')
         stopped[#stopped + 1] = actor
       end
-      for _, id in ipairs(actor.created > 0 and call('LRANGE', key(actor, 'children'), 0, -1) or {}) do
+      local children = actor.created > 0 and call('LRANGE', key(actor, 'children'), 0, -1)
+      for _, id in ipairs(children or {}) do
         subtree[#subtree + 1] = Actor.get(id)
       end
     end
     -- All have ended before any reports, so no result wakes an actor that is about to be stopped.
     for i = #stopped, 1, -1 do
       local actor = stopped[i]
-      local why = (actor == top or status == 'cancelled') and reason or top.id .. ' failed: ' .. reason
+      local dragged = actor ~= top and status == 'failed'
+      local why = dragged and top.id .. ' failed: ' .. reason or reason
       local last_text = plain(call('GET', key(actor, 'said')) or '')
       report(actor, why, last_text, Ledger.abandon(actor))
     end

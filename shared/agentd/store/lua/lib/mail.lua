@@ -8,7 +8,8 @@ do
       from = message.from, to = actor.id, reason = actor.state })
     local sender = message.kind == 'message' and Actor.get(message.from)
     if sender and not Actor.ended(sender) then
-      Mail.notice(sender, 'dropped', actor.id .. ' ended before it read your message ' .. message.id)
+      Mail.notice(sender, 'dropped',
+        actor.id .. ' ended before it read your message ' .. message.id)
     end
   end
 
@@ -24,7 +25,8 @@ do
       call('SREM', key(actor, 'expected'), message.from)
     end
     if Actor.ended(actor) then return drop(actor, message) end
-    message.timestamp, message.payload, message.format = Events.timestamp(), payload.text, payload.format
+    message.timestamp = Events.timestamp()
+    message.payload, message.format = payload.text, payload.format
     call('XADD', key(actor, 'mailbox'), '*', unpack(to_list(message)))
     local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
     actor[counter], actor.drained = actor[counter] + 1, nil

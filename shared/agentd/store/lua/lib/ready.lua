@@ -51,7 +51,8 @@ do
   -- The next actors on a stream. Their entries stay pending under this worker's name.
   function Ready.read(stream, count)
     local actors = {}
-    local read = call('XREADGROUP', 'GROUP', GROUP, CLIENT, 'COUNT', digits(count), 'STREAMS', stream, '>')
+    local read = call('XREADGROUP', 'GROUP', GROUP, CLIENT, 'COUNT', digits(count),
+      'STREAMS', stream, '>')
     for i, entry in ipairs(read and read[1] and read[1][2] or {}) do
       actors[i] = Actor.get(entry[2][2])
     end

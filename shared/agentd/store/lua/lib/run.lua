@@ -82,8 +82,8 @@ do
         if actor.drained then
           Life.stop(actor, 'failed', 'stalled')
         else
-          Mail.notice(actor, 'drained', 'Nothing else in this run can move, so no message will come.'
-            .. ' Give your answer now. If you wait again, you fail.')
+          Mail.notice(actor, 'drained', 'Nothing else in this run can move, so no message will'
+            .. ' come. Give your answer now. If you wait again, you fail.')
           actor.drained = 'yes'
         end
       end
@@ -105,7 +105,8 @@ do
       local first = call('ZRANGE', key(run, 'stuck'), 0, 0)[1]
       if not first then return drain(run) end
       local stuck = Actor.get(first)
-      Run.pause(run, stuck.waiting_for .. (stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''))
+      local cause = stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''
+      Run.pause(run, stuck.waiting_for .. cause)
     end
   end
 

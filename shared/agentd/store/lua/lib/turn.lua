@@ -3,7 +3,8 @@
 do
   -- Takes the mail, and writes it into the history with the behavior that this turn keeps.
   function Turn.open(actor)
-    local stored = call('HMGET', key(actor, 'behavior'), 'prompt', 'tools', 'context', 'context_format')
+    local stored = call('HMGET', key(actor, 'behavior'),
+      'prompt', 'tools', 'context', 'context_format')
     local digest = redis.sha1hex(table.concat(stored, '\0'))
     local is_new = actor.became or digest ~= actor.behavior
     local behavior = is_new and object({ prompt = stored[1] },
@@ -11,7 +12,8 @@ do
     local record = object(
       { type = 'opened', expected = actor.expected, forget = actor.forget ~= nil,
         changed = is_new and actor.behavior ~= nil },
-      { messages = Mail.receive(actor), usd_left = usd(Ledger.left(actor)), behavior = behavior or nil })
+      { messages = Mail.receive(actor), usd_left = usd(Ledger.left(actor)),
+        behavior = behavior or nil })
     Actor.append(actor, record)
     if actor.forget then actor.start = actor.length - 1 end
     actor.in_turn, actor.behavior = 'yes', digest

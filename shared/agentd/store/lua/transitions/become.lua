@@ -8,7 +8,8 @@ transitions.become = fenced(function(actor, args)
   Actor.set_behavior(actor, behavior)
   actor.became, actor.forget = 'yes', args.forget and 'yes' or nil
   Events.emit(actor, 'actor_become',
-    { new_behavior = Events.summary(args.prompt), reason = args.reason and Events.summary(args.reason) or null },
+    { new_behavior = Events.summary(args.prompt),
+      reason = args.reason and Events.summary(args.reason) or null },
     { tools = behavior.tools })
   Turn.store_result(actor, args.result)
 end)

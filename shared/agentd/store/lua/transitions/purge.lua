@@ -1,8 +1,10 @@
 -- Deletes a part of the oldest finished run that was mirrored more than `retention_ms` ago.
 --   reply: whether there was one
 do
-  local ACTOR_KEYS = { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
-  local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog', 'saved', 'prefixes' }
+  local ACTOR_KEYS =
+    { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
+  local RUN_KEYS =
+    { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog', 'saved', 'prefixes' }
 
   local function delete(row_key, parts)
     local keys = { row_key }
@@ -12,7 +14,8 @@ do
   end
 
   function transitions.purge(args)
-    local id = call('ZRANGEBYSCORE', 'agentd:mirrored', 0, digits(NOW - args.retention_ms), 'LIMIT', 0, 1)[1]
+    local before = digits(NOW - args.retention_ms)
+    local id = call('ZRANGEBYSCORE', 'agentd:mirrored', 0, before, 'LIMIT', 0, 1)[1]
     if not id then return false end
     local run = Run.get(id)
     call('ZREM', 'agentd:runs', id)

@@ -14,11 +14,15 @@ do
     local first_call = opens and actor.length == 1 and call('GETDEL', key(actor, 'first_call'))
     local hold = first_call and Turn.hold(actor, cjson.decode(first_call))
     if hold and hold.released then return nil end
-    return { id = actor.id, hold = hold or nil, token = actor.lease, run = run.id, name = actor.name, kind = actor.kind,
-      parent = actor.parent, customer = actor.customer, calls = actor.calls,
+    local leased = { id = actor.id, token = actor.lease, run = run.id, name = actor.name,
+      kind = actor.kind, parent = actor.parent, customer = actor.customer, calls = actor.calls,
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
-      alone = actor.stream == Ready.SUSPECTS, settings = call('GET', key(actor, 'settings')),
-      capabilities = object({}, to_table(call('HGETALL', key(actor, 'capabilities')))) }
+      hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
+    if actor.kind ~= 'workflow' then
+      leased.settings = call('GET', key(actor, 'settings'))
+      leased.capabilities = object({}, to_table(call('HGETALL', key(actor, 'capabilities'))))
+    end
+    return leased
   end
 
   function transitions.take(args)

@@ -4,5 +4,6 @@
 function transitions.tell(args)
   local actor = Actor.addressee(args.actor)
   if args.carry_on then Run.carry_on(Run.of(actor)) end
-  Mail.send(actor, { kind = 'message', from = HUMAN, to = actor.id, customer = HUMAN }, args.payload)
+  Mail.send(actor, { kind = 'message', from = HUMAN, to = actor.id, customer = HUMAN },
+    args.payload)
 end
