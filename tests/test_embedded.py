@@ -52,14 +52,14 @@ def test_an_interrupt_lets_calls_finish_and_spends_no_more(either_mode, model, n
 
 def test_a_second_interrupt_does_not_wait(folder, model):
     model.script = in_turn(Say("never", delay=600), "done")
-    process = folder.start("run", folder.task())
+    process = folder.start("run", folder.task(), "--json")
     eventually(lambda: model.open)
     process.send_signal(signal.SIGINT)
     while "Letting the calls" not in process.stderr.readline():
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
-    folder.finish(process, 130)
-    assert folder.run(run_id_in(folder), command="resume")["unconfirmed_usd"] > 0
+    unconfirmed = json.loads(folder.finish(process, 130))["unconfirmed_usd"]
+    assert folder.run(run_id_in(folder), command="resume")["unconfirmed_usd"] == unconfirmed > 0
 
 
 @pytest.mark.parametrize("seed", range(3))

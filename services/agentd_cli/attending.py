@@ -8,7 +8,7 @@ from contextlib import suppress
 from agentd.actors.events import Outcome
 from agentd.actors.text import as_text, one_line
 from agentd.client import Client, Run
-from agentd.store import reads
+from agentd.store import reads, runs
 from agentd.store.refusals import Refused
 from agentd_cli.asking import Asker
 from agentd_cli.display import Display
@@ -26,7 +26,7 @@ async def attend(client: Client, run: Run, output: Output, after: int, *, embedd
     """Shows what happens after that `seq`, prints the outcome, and gives the exit code."""
     tree = Tree(run.id)
     display = Display(tree, quiet=output.quiet)
-    attendance = _Attendance(client, run, tree, display, after)
+    attendance = _Attendance(client, run, tree, display, after, embedded=embedded)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, attendance.interrupt)
     try:
@@ -58,9 +58,12 @@ def _print_outcome(outcome: Outcome, output: Output) -> None:
 
 
 class _Attendance:
-    def __init__(self, client: Client, run: Run, tree: Tree, display: Display, after: int) -> None:
+    def __init__(
+        self, client: Client, run: Run, tree: Tree, display: Display, after: int, *, embedded: bool
+    ) -> None:
         self._client, self._run, self._tree = client, run, tree
         self._display, self._after, self._asker = display, after, Asker(client, tree)
+        self._embedded = embedded
         self.interrupts: list[asyncio.Task[None]] = []
         self._next_worker_check = time.monotonic() + _WORKER_CHECK
 
@@ -71,11 +74,13 @@ class _Attendance:
         with suppress(Refused):
             await self._run.interrupt()
             self._display.notice(_INTERRUPTED)
+            if self._embedded and len(self.interrupts) > 1:
+                await runs.recover(self._client.redis, self._run.id)  # its calls are given up
 
     async def until_stopped(self) -> None:
         following = asyncio.create_task(self._follow())
         try:
-            while len(self.interrupts) < 2:
+            while len(self.interrupts) < (3 if self._embedded else 2):
                 await asyncio.wait([following], timeout=_FRAME)
                 if not self.interrupts and (node := self._asker.next()):
                     await self._display.make_room()

@@ -138,7 +138,7 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
             )
     lines += [f"And {len(asking) - 10} more."] * (len(asking) > 10)
     if faults := {node.detail for node in stuck if node.activity == "api"}:
-        lines.append(f"The API is out of reach: {one_line('; '.join(sorted(faults)))}")
+        lines.append(f"The API did not take the call: {one_line('; '.join(sorted(faults)))}")
         lines.append(f"  When that is fixed: {resume}")
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")

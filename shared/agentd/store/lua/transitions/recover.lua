@@ -1,5 +1,5 @@
--- An embedded run's Redis has been started again, so whatever worked on it is gone.
--- If it died running, it has been paused since its last event.
+-- Whatever worked on an embedded run is gone: its process died, or gives up its calls.
+-- If it was running, it has been paused since its last event.
 --   args: run
 --   events: model_retry, run_pause
 function transitions.recover(args)
