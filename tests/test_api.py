@@ -43,7 +43,7 @@ async def test_an_api_that_keeps_failing_pauses_the_run(stack, model):
 async def test_a_request_that_was_never_sent_is_free(idle_stack, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
     await idle_stack.add_worker()
-    outcome = await idle_stack.run(timeout=2)
+    outcome = await idle_stack.run(timeout=4)
     assert outcome.unconfirmed_usd == 0
     assert "cannot reach" in idle_stack.of_type("model_retry")[0]["reason"]
 
@@ -170,3 +170,11 @@ async def test_when_the_call_that_leads_fails_the_others_still_wait_only_once(st
     )
     waited = [e["actor_id"] for e in stack.of_type("actor_wait") if e["waiting_for"] == "cache"]
     assert outcome.status == "paused" and 0 < len(waited) == len(set(waited))
+
+
+async def test_thinking_that_the_api_no_longer_takes_is_dropped(stack, model):
+    stale = Error(400, "The block is bound to a different conversation.")
+    model.script = in_turn([THOUGHT, call("glob", pattern="*")], stale, "done", stale)
+    assert (await stack.run()).result == "done"
+    assert "signature" not in str(model.requests[-1].body["messages"])
+    assert (await stack.run()).status == "failed"

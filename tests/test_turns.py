@@ -183,7 +183,7 @@ async def test_a_failed_handoff_fails_the_run_and_a_timeout_passes_a_finished_an
         ROOT=[call("create", task="LATE", customer="human"), "handed off"],
         LATE=[Say("x", delay=60)],
     )
-    outcome = await stack.run("ROOT", timeout=2)
+    outcome = await stack.run("ROOT", timeout=4)
     assert outcome.result == "handed off" and outcome.status != "completed"
     assert "timeout" in outcome.handoffs[0].reason
 

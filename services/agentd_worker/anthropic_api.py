@@ -110,6 +110,8 @@ def _status_fault(error: anthropic.APIStatusError) -> Fault:
     if status == 413 or _TOO_LONG.search(message):
         window = re.search(r"> *(\d+)", message)
         return Fault("too_long", reason, window=int(window[1]) if window else None)
+    if status == 400 and "bound to a different conversation" in message:
+        return Fault("stale_thinking", reason)
     if status in (408, 409, 429) or status >= 500:
         asked = re.fullmatch(r"\d{1,5}(\.\d+)?", error.response.headers.get("retry-after", ""))
         retry_after = float(asked[0]) if asked else None

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from agentd.actors.money import Usage
+from agentd.actors.records import text_of
 
 
 class Reply(Struct, frozen=True):
@@ -17,14 +18,14 @@ class Reply(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return "".join(block["text"] for block in self.content if block["type"] == "text")
+        return text_of(self.content)
 
 
 @dataclass
 class Fault(Exception):
     """A request that brought no reply."""
 
-    kind: Literal["passing", "throttled", "needs_a_person", "too_long", "fatal"]
+    kind: Literal["passing", "throttled", "needs_a_person", "too_long", "stale_thinking", "fatal"]
     reason: str
     unknown: bool = False  # it may have been billed
     retry_after: float | None = None

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from agentd.actors.blueprint import Model
-from agentd.actors.records import Compacted, Overflowed, Record
+from agentd.actors.records import Bound, Compacted, Overflowed, Record
 from agentd.store.lease import Ask, Hold, Parked, Want
 from agentd_worker.agent import Agent
 from agentd_worker.model import Fault, ModelApi, Reply
@@ -92,7 +92,10 @@ async def _after_fault(agent: Agent, fault: Fault, *, sent: bool) -> None:
     if fault.kind == "too_long":
         agent.note(Overflowed(fault.window or agent.conversation.window))
         await lease.fail_call(fault.reason)
-    elif fault.kind == "fatal":
+    elif fault.kind == "stale_thinking" and not lease.failures:
+        agent.note(Bound(""))  # as after a release that words old messages differently
+        await lease.fail_call(fault.reason)
+    elif fault.kind in ("fatal", "stale_thinking"):
         await lease.fail_call(fault.reason)
         await lease.fail(f"api: {fault.reason}")
         raise Parked

@@ -9,6 +9,10 @@ from agentd.actors.blueprint import Behavior, Program
 from agentd.actors.message import Message
 
 
+def text_of(content: list[dict[str, Any]]) -> str:
+    return "".join(block["text"] for block in content if block["type"] == "text")
+
+
 class Wait(Struct, frozen=True, omit_defaults=True):
     until: Literal["all", "any"] = "all"
     timeout: float | None = None
@@ -48,7 +52,7 @@ class Replied(_Record, frozen=True):
 
     @property
     def text(self) -> str:
-        return "".join(block["text"] for block in self.content if block["type"] == "text")
+        return text_of(self.content)
 
     @property
     def calls(self) -> list[ToolCall]:

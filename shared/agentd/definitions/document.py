@@ -13,6 +13,7 @@ from agentd.actors.text import one_line
 from agentd.errors import AgentdError
 
 KeyPath = tuple[str | int, ...]
+OPENING = "${{"  # of an expression
 MAX_DEPTH = 64
 # Under these keys a value has a type of its own. Elsewhere it is text until its key gives it
 # one, so that a step can be named `no`, `007` or `1.10`.

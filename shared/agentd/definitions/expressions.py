@@ -13,8 +13,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.text import as_text, parse_json
+from agentd.definitions.document import OPENING
 
-OPENING = "${{"
 _STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """
 _HYPHENATED = re.compile(rf"{_STRING} | (?<![\w.]) (steps|inputs) \. (\w+(?:-\w+)+|\d\w*)", re.X)
 

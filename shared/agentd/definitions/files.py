@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Program, Step
 from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
-from agentd.definitions.document import BadYaml, Place, Problems, parse_yaml, read_text
+from agentd.definitions.document import OPENING, BadYaml, Place, Problems, parse_yaml, read_text
 from agentd.definitions.keys import StepKeys, WorkflowKeys
 from agentd.definitions.layers import Layer, Layers, Surroundings
 from agentd.definitions.settle import settle
-from agentd.definitions.steps import OPENING, Written, check_steps
+from agentd.definitions.steps import Written, check_steps
 from agentd.definitions.task_file import split_task
 from agentd.definitions.validation import validate
 from agentd.errors import suggest

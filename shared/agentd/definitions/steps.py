@@ -8,10 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Step
-from agentd.definitions.document import Place
+from agentd.definitions.document import OPENING, Place
 from agentd.errors import suggest
 
-OPENING = "${{"
 _STATUSES = ("completed", "failed", "cancelled", "skipped")
 
 
