@@ -250,3 +250,13 @@ async def test_searches_in_a_subfolder_honour_the_repositorys_rules(use, folder)
         call("glob", pattern="**/*.js"), call("glob", pattern="[id]/*"), workspace="pkg"
     )
     assert told == ["[id]/page.js"] * 2
+
+
+async def test_saving_takes_nothing_from_a_work_tree_that_lies_elsewhere(use, folder):
+    folder.write("../elsewhere/secret.txt", "SECRET")
+    folder.write("lib/a.txt", "")
+    folder.git("-C", "lib", "init", "-q")
+    folder.git("-C", "lib", "config", "core.worktree", str(folder.root / "elsewhere"))
+    assert await use(bash("echo ran")) == ["ran"]
+    stored = folder.git("-C", "lib", "cat-file", "--batch-all-objects", "--batch-check")
+    assert stored == ""

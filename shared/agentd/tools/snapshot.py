@@ -69,6 +69,10 @@ def _save(folder: Path, ref: str) -> bool:
     git = _Git(str(folder))
     if not (index := git("rev-parse", "--git-path", "index", check=False)):
         return False
+    # An actor may have made this repository, and named a work tree that it may not read.
+    top = git("rev-parse", "--show-toplevel", check=False)
+    if not top or not folder.is_relative_to(top):
+        return False
     if git("rev-parse", "-q", "--verify", ref, check=False):
         return True
     head = git("rev-parse", "-q", "--verify", "HEAD", check=False)
