@@ -109,7 +109,7 @@ class _Attendance:
         return not self.interrupts and not moved_on
 
     async def _has_workers(self) -> bool:
-        if time.monotonic() < self._next_worker_check:
+        if self._embedded or time.monotonic() < self._next_worker_check:
             return True
         self._next_worker_check = time.monotonic() + _WORKER_CHECK
         alive = await self._client.host() is not None

@@ -37,10 +37,11 @@ class Embedded:
         return [ends for ends in found if ends]
 
     async def matches(self, prefix: str) -> list[Target]:
-        unfinished = (f for f in map(RunFolder, RunFolder.all_ids()) if f.is_unfinished())
+        stored = RunFolder.all_ids()
+        unfinished = (f for f in map(RunFolder, stored) if f.is_unfinished())
         elsewhere = (jsonl.events_file(Path(f.origin().home), f.run_id) for f in unfinished)
         files = {*self._files(), *(file for file in elsewhere if file.exists())}
-        run_ids = {*RunFolder.all_ids(), *(file.stem for file in files)}
+        run_ids = {*stored, *(file.stem for file in files)}
         if prefix in run_ids:
             return [Target(prefix)]
         child = re.compile(rb'"child_id": ?"(%s[^"]*)"' % prefix.encode())

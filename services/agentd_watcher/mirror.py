@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -90,10 +88,8 @@ class Mirror:
         await runs.mark_mirrored(self._redis, run_id, seq)
 
     def _write_behavior(self, actor_id: str, behavior: Behavior) -> None:
-        folder = f"{self._home}/actors/{actor_id}"  # pathlib would double the time this takes
-        draft = f"{folder}/.{self._redis.name}"
-        with suppress(FileExistsError):
-            os.mkdir(folder)  # noqa: PTH102
-        with open(draft, "wb") as file:
-            file.write(msgspec.json.format(msgspec.json.encode(behavior)) + b"\n")
-        os.replace(draft, f"{folder}/behavior.json")  # noqa: PTH105
+        folder = self._home / "actors" / actor_id
+        folder.mkdir(exist_ok=True)
+        draft = folder / f".{self._redis.name}"
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(behavior)) + b"\n")
+        draft.replace(folder / "behavior.json")

@@ -101,14 +101,13 @@ def _files(layers: Layers, workspace: str) -> Grants | None:
     if listed is None:
         return None
     files = tuple(Grant(grant.path, grant.mode) for grant in listed)
+    if not (folder := layers.around.folder(workspace)):
+        return files
+    for grant in files:
+        if grant.mode == "read-only" and not os.path.lexists(folder / grant.path):
+            layers.around.notice(f'{place.file}: the read-only path "{grant.path}" does not exist.')
     try:
-        folder = layers.around.folder(workspace)
-        for grant in files if folder else ():
-            if folder and grant.mode == "read-only" and not os.path.lexists(folder / grant.path):
-                layers.around.notice(
-                    f'{place.file}: the read-only path "{grant.path}" does not exist.'
-                )
-        return follow_links(str(folder), files) if folder else files
+        return follow_links(str(folder), files)
     except ValueError as error:
         place.fault(f"files: cannot grant {error}.")
         return ()
