@@ -1,0 +1,1 @@
+"""What actors may not read or change in a workspace, although their `files` cover it."""
