@@ -1,0 +1,162 @@
+"""A private git store that keeps a workspace's files by content, byte for byte.
+
+It has its own index and none of the user's settings, attributes or hooks. The index is kept
+between runs, so saving a file that has not changed costs one `stat`.
+"""
+
+import secrets
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from agentd.changes.entries import Changes, Entry
+from agentd.changes.locks import locked
+from agentd.git import Git, nul_terminated
+
+_CONFIG = """\
+[core]
+\trepositoryformatversion = 0
+\tbare = true
+\tcompression = 1
+\tfsync = objects,reference
+\tfsyncMethod = batch
+\tprotectNTFS = false
+\tprotectHFS = false
+\tquotePath = false
+[pack]
+\twindow = 0
+[repack]
+\twriteBitmaps = false
+"""
+_NO_CONVERSION = "* -text -ident -filter -working-tree-encoding !eol !merge !diff\n"
+_MODES = {"100644": 0o100644, "100755": 0o100755, "120000": stat.S_IFLNK | 0o777}
+_PACKS_IN_ONE_GO = (2, 37)  # the first git that writes one pack for a whole `update-index`
+_MOST_PACKS = 50
+
+
+class ContentStore:
+    """Use it only within `open`, which keeps every other process out."""
+
+    def __init__(self, path: Path, workspace: str, git: Git) -> None:
+        self._path, self._workspace = path, workspace
+        self._git = git.at(str(path), GIT_DIR=str(path))
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, workspace: str, git: Git) -> Iterator[Self]:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(path.with_suffix(".lock")):
+            if not (path / "HEAD").exists():
+                for name in ("objects/pack", "refs", "info"):
+                    (path / name).mkdir(parents=True, exist_ok=True)
+                (path / "config").write_text(_CONFIG)
+                (path / "info/attributes").write_text(_NO_CONVERSION)
+                (path / "HEAD").write_text("ref: refs/heads/unused\n")
+            (path / "index.lock").unlink(missing_ok=True)  # left by a process that was killed
+            yield cls(path, workspace, git)
+
+    def save(self, paths: Iterable[str]) -> str:
+        """Copies exactly these files and links of the workspace, and gives their tree."""
+        wanted = list(paths)
+        git = self._git.at(self._workspace, GIT_WORK_TREE=self._workspace)
+        listed = git.run("ls-files", "-z", allowed=(0, 128))
+        if listed.returncode:  # the index is only a cache, and a crash of the machine can tear it
+            (self._path / "index").unlink(missing_ok=True)
+        gone = set(listed.stdout.split(b"\0")) - set(nul_terminated(wanted).split(b"\0")) - {b""}
+        if gone:
+            git.run("update-index", "--force-remove", "-z", "--stdin", given=b"\0".join(gone))
+        return self._add_files(git, wanted)
+
+    def save_some(self, paths: Iterable[str]) -> dict[str, Entry]:
+        """Copies a few files, and leaves the index as it is."""
+        with self._with_empty_index() as git:
+            git = git.at(self._workspace, GIT_WORK_TREE=self._workspace)
+            return self.entries(self._add_files(git, paths))
+
+    def _add_files(self, git: Git, paths: Iterable[str]) -> str:
+        # One pack is written and synced much faster than thousands of loose objects.
+        as_a_pack = ("-c", "core.bigFileThreshold=1") if git.version >= _PACKS_IN_ONE_GO else ()
+        update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        git.run(*as_a_pack, *update, given=nul_terminated(paths))
+        if len(list((self._path / "objects/pack").glob("*.pack"))) > _MOST_PACKS:
+            self._git.run("repack", "-dqn", "--geometric=2")
+        return git.text("write-tree")
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        found = {}
+        for line in self._git.names("ls-tree", "-r", "-z", tree):
+            description, _, path = line.partition("\t")
+            mode, _, blob = description.split()
+            if mode in _MODES:
+                found[path] = Entry(_MODES[mode], blob)
+        return found
+
+    def tree_of(self, entries: Mapping[str, Entry | None]) -> str:
+        files = ((path, entry) for path, entry in entries.items() if entry and entry.has_blob)
+        lines = (f"{entry.git_mode} {entry.content}\t{path}" for path, entry in files)
+        with self._with_empty_index() as git:
+            git.run("update-index", "-z", "--index-info", given=nul_terminated(lines))
+            return git.text("write-tree")
+
+    def read(self, blobs: list[str]) -> Iterator[bytes]:
+        """The content of each, one at a time."""
+        with tempfile.TemporaryFile(dir=self._path) as output:
+            asked = "".join(f"{blob}\n" for blob in blobs).encode()
+            self._git.run("cat-file", "--batch", given=asked, into=output)
+            output.seek(0)
+            for blob in blobs:
+                size = output.readline().split()[-1]
+                if not size.isdigit():
+                    raise OSError(f"the saved copy {blob} is missing from {self._path}")
+                yield output.read(int(size))
+                output.read(1)
+
+    def merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """The blob with the changes of both sides, or None if they conflict."""
+        with tempfile.TemporaryDirectory(dir=self._path) as scratch:
+            files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for file, data in zip(files, self.read([ours, base, theirs]), strict=True):
+                file.write_bytes(data)
+            merged = self._git.run("merge-file", "-p", *map(str, files), allowed=range(256))
+        if merged.returncode:
+            return None
+        return self._git.text("hash-object", "-w", "--stdin", given=merged.stdout)
+
+    def patch(self, changes: Changes, prefix: str, *, summary: bool) -> bytes:
+        """A patch for `git apply`, with `prefix` before each path."""
+        old = self.tree_of({prefix + path: change.old for path, change in changes.items()})
+        new = self.tree_of({prefix + path: change.new for path, change in changes.items()})
+        form = ("--stat=100", "--summary") if summary else ("--patch", "--binary")
+        return self._git.run("diff-tree", "-r", *form, old, new).stdout
+
+    def keep(self, run_id: str, tree: str) -> None:
+        """Keeps the tree until the run is forgotten."""
+        self._git.run("update-ref", f"refs/runs/{run_id}/{tree}", tree)
+
+    def forget(self, run_ids: Iterable[str]) -> None:
+        """Deletes every copy that only these runs needed."""
+        for run_id in run_ids:
+            shutil.rmtree(self._path / "refs/runs" / run_id, ignore_errors=True)
+        if not any((self._path / "refs/runs").glob("*/*")):
+            (self._path / "HEAD").unlink()
+            shutil.rmtree(self._path)
+            return
+        if not self._is_kept(self._git.text("write-tree", allowed=(0, 128))):
+            (self._path / "index").unlink(missing_ok=True)
+        self._git.run("repack", "-adqn")
+        self._git.run("prune")
+
+    def _is_kept(self, tree: str) -> bool:
+        return bool(tree) and any((self._path / "refs/runs").glob(f"*/{tree}"))
+
+    @contextmanager
+    def _with_empty_index(self) -> Iterator[Git]:
+        index = self._path / f"index-{secrets.token_hex(6)}"
+        try:
+            yield self._git.at(str(self._path), GIT_INDEX_FILE=str(index))
+        finally:
+            index.unlink(missing_ok=True)

@@ -1,0 +1,152 @@
+"""One run's saved work: its journal and its marks, in a folder that all its workers share."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agentd.actors.text import digest
+from agentd.changes import periods
+from agentd.changes.calls import Calls, Mark
+from agentd.changes.content_store import ContentStore
+from agentd.changes.journal import Journal
+from agentd.changes.locks import locked
+from agentd.changes.net import net_changes
+from agentd.errors import AgentdError
+from agentd.git import Git
+from agentd.protection.discovery import Site
+from agentd.protection.new_repositories import disarm
+from agentd.protection.repositories import Stamp, stamp_of
+from agentd.protection.survey import survey
+
+
+class SavedWork:
+    """Every method blocks, so call it from a thread."""
+
+    def __init__(self, home: Path, run_id: str) -> None:
+        self.home, self.run_id = home, run_id
+        self.folder = home / "runs" / run_id
+        self.calls = Calls(self.folder / "calls")
+        self._file = self.folder / "journal.json"
+        self._loaded: tuple[Stamp, Journal | None] = (None, None)
+
+    def journal(self) -> Journal | None:
+        """The journal as it stands, for reading. It is None until the run has changed something."""
+        if (stamp := stamp_of(self._file)) != self._loaded[0]:
+            self._loaded = (stamp, Journal.load(self._file))
+        return self._loaded[1]
+
+    def begin_call(self, site: Site, period: int, *, is_command: bool) -> tuple[Mark, bool]:
+        """Saves the workspace unless this period has, and gives whether it did. Marks the call."""
+        if not (self.folder / "calls").exists():
+            prepare(self.home)
+            (self.folder / "calls").mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(self.folder / "lock"):
+            known = self.journal()
+            is_due = not known or known.open_period is None or known.open_period < period
+            if is_due:
+                self._open(site, period)
+            return self.calls.mark(is_command=is_command), is_due
+
+    def _open(self, site: Site, period: int) -> None:
+        store_name = digest(os.fsencode(site.folder))
+        first = Journal(site.folder, str(self.home), store_name, site.grants)
+        journal = Journal.load(self._file) or first
+        if journal.open_period is not None and self.calls.are_under_way():
+            journal.open_period = period  # one worker crashed, and the others never stopped
+        else:
+            with self.store(journal, site.git) as store:
+                if journal.open_period is not None:
+                    self._close(site, journal, store, crashed=True)
+                periods.open_period(site, journal, store, period)
+                assert journal.latest
+                store.keep(self.run_id, journal.latest.tree)
+        journal.write(self._file)
+
+    def stop(self, site: Site, period: int | None = None) -> list[str]:
+        """Saves what that period has changed, or with None whatever a crash has left open.
+
+        Gives all the files that the run has changed so far.
+        """
+        if not self._file.exists():
+            return []
+        self.calls.wait_until_ended()
+        with locked(self.folder / "lock"):
+            journal = Journal.load(self._file)
+            assert journal
+            if journal.workspace != site.folder:  # a runner has it under another name
+                site = self._site_of(journal)
+            with self.store(journal, site.git) as store:
+                opened = journal.open_period
+                if opened is not None and (period is None or opened <= period):
+                    self._close(site, journal, store, crashed=opened != period)
+                    journal.write(self._file)
+                changes = net_changes(journal.periods, store).changes
+        return [path for path, change in changes.items() if change.concerns_a_file]
+
+    def stop_after_a_crash(self) -> list[str]:
+        """As `stop`, for a process that does not work on the run."""
+        journal = self.journal()
+        return self.stop(self._site_of(journal)) if journal else []
+
+    def as_of_now(self) -> Journal | None:
+        """The journal of a run that is under way, as it would be if the run stopped now."""
+        journal = Journal.load(self._file)
+        if journal and journal.open_period is not None:
+            site = self._site_of(journal)
+            with self.store(journal, site.git) as store:
+                periods.close_period(site, journal, store)
+        return journal
+
+    def _site_of(self, journal: Journal) -> Site:
+        """Enough to close a period, whose protections the journal has."""
+        folder = journal.workspace_seen_from(self.home)
+        if not Path(folder).is_dir():
+            raise AgentdError(f"The run's workspace, {folder}, is not on this machine.")
+        return Site(folder, journal.grants, Git.outside(folder), str(self.home), (), ())
+
+    def _close(self, site: Site, journal: Journal, store: ContentStore, *, crashed: bool) -> None:
+        idle_since_ns = self.calls.idle_since_ns() if crashed else None
+        for known in self.calls.clear_crashed():
+            disarm(survey(site.folder), known, site.git)
+        periods.close_period(site, journal, store, idle_since_ns)
+        assert journal.latest
+        store.keep(self.run_id, journal.latest.tree)
+
+    @contextmanager
+    def store(self, journal: Journal, git: Git) -> Iterator[ContentStore]:
+        workspace = journal.workspace_seen_from(self.home)
+        with ContentStore.open(self.home / "stores" / journal.store, workspace, git) as store:
+            yield store
+
+    def commands_ended(self) -> int:
+        """Grows with each command that ends, after which the workspace needs a new survey."""
+        with suppress(FileNotFoundError):
+            return (self.folder / "commands").stat().st_size
+        return 0
+
+    def count_command(self) -> None:
+        with (self.folder / "commands").open("ab") as tally:
+            tally.write(b".")
+
+
+def prepare(home: Path) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home.chmod(0o700)  # a sandbox may have made it, to mount over it
+    (home / ".gitignore").write_text("*\n")
+
+
+def forget(home: Path, run_ids: Iterable[str]) -> None:
+    """Deletes the saved work of these runs."""
+    by_store: defaultdict[str, list[str]] = defaultdict(list)
+    for saved in (SavedWork(home, run_id) for run_id in run_ids):
+        with suppress(AgentdError):
+            if journal := saved.journal():
+                by_store[journal.store].append(saved.run_id)
+        shutil.rmtree(saved.folder, ignore_errors=True)
+    for name, runs in by_store.items():
+        git = Git.outside(str(Path.cwd().resolve()))
+        with ContentStore.open(home / "stores" / name, str(home), git) as store:
+            store.forget(runs)
