@@ -1,6 +1,7 @@
 """How fast the commands and the tools answer, on small and large inputs."""
 
 import asyncio
+import statistics
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -63,6 +64,28 @@ def _api(on: Rig) -> Iterator[str]:
             return (time.monotonic() - began) / 998
 
     yield f"Python API: from submit to result of a one-call run: {1000 * asyncio.run(thousand_runs()):.1f} ms"
+
+
+def saving() -> Iterator[str]:
+    with rig() as on:
+        for number in range(20_000):
+            on.write(f"src/{number % 50}/{number % 1000}/{number}.py", f"value = {number}\n" * 300)
+        on.repository({"src/0/0/0.py": ""})
+        on.git("add", "-A")
+        time.sleep(2)
+        script = on.write("script.yaml", "- replies: [calls: [write: {path: a, content: a}], done]")
+
+        def seconds() -> tuple[float, float]:
+            events = on.events(on.run(on.task(), "--script", script)["run_id"])
+            at = {event["type"]: datetime.fromisoformat(event["timestamp"]) for event in events}
+            before = at["tool_result"] - at["tool_call"]
+            return before.total_seconds(), (
+                at["run_complete"] - at["actor_complete"]
+            ).total_seconds()
+
+        yield f"saving 20,000 files of 4 kB, the first time: {seconds()[0]:.2f} s"
+        before, after = map(statistics.median, zip(*(seconds() for _ in range(5)), strict=True))
+        yield f"in a later run, before its first change: {before:.2f} s, and at its end: {after:.2f} s"
 
 
 def tools() -> Iterator[str]:

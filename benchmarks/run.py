@@ -2,13 +2,14 @@
 
 import sys
 
-from commands import tools, views
+from commands import saving, tools, views
 from overhead import overhead
 from scale import cluster, growth, sleepers, takeover
 from spend import spend
 
 GROUPS = {
-    g.__name__: g for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools)
+    g.__name__: g
+    for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools, saving)
 }
 
 if __name__ == "__main__":

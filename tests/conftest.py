@@ -4,7 +4,7 @@ pytest.register_assert_rewrite("support")
 
 from agentd import Client  # noqa: E402
 from support.invariants import check_redis  # noqa: E402
-from support.model import Model  # noqa: E402
+from support.model import Model, in_turn  # noqa: E402
 from support.processes import Folder, RedisServer  # noqa: E402
 from support.stack import Stack  # noqa: E402
 
@@ -63,3 +63,16 @@ async def idle_stack(folder, redis, monkeypatch):
 async def stack(idle_stack):
     await idle_stack.add_worker()
     return idle_stack
+
+
+@pytest.fixture
+def use(stack, model):
+    async def use(*calls, **keys):
+        """Makes the calls in one reply. Gives what the model is told of each, errors after "! "."""
+        model.script = in_turn(list(calls), "done")
+        await stack.run(**keys)
+        return [
+            ("! " if r.get("is_error") else "") + r["content"] for r in model.requests[-1].results
+        ]
+
+    return use

@@ -8,26 +8,9 @@ import threading
 
 import pytest
 
-from support.model import Say, by_task, call, in_turn
+from support.model import Say, bash, by_task, call, in_turn
 from support.processes import processes_naming
 from support.stack import soon
-
-
-@pytest.fixture
-def use(stack, model):
-    async def use(*calls, **keys):
-        """What the model is told of each call."""
-        model.script = in_turn(list(calls), "done")
-        await stack.run(**keys)
-        return [
-            ("! " if r.get("is_error") else "") + r["content"] for r in model.requests[-1].results
-        ]
-
-    return use
-
-
-def bash(command, **more):
-    return call("bash", command=command, **more)
 
 
 async def test_read_gives_numbered_lines_and_says_how_to_go_on(use, folder):
@@ -122,35 +105,6 @@ async def test_cancel_stops_a_command(stack, model):
     await soon(lambda: not processes_naming(f"sleep\0{mark}"))
 
 
-async def test_uncommitted_work_is_saved_before_the_first_change(use, folder, stack):
-    folder.git("init", "-q")
-    folder.write(".git/info/exclude", "task.md")
-    folder.write("kept.txt", "committed")
-    folder.write(".gitattributes", "*.txt filter=x")
-    folder.git("add", ".")
-    folder.git("commit", "-qm", "first")
-    folder.git("config", "filter.x.clean", "touch ran-outside")
-    await use(bash("true"))
-    assert folder.git("for-each-ref", "refs/agentd") == ""
-    for name, text in (
-        ("kept.txt", "edited"),
-        ("new dir/new.txt", "untracked"),
-        ("sub/.env", "secret"),
-    ):
-        folder.write(name, text)
-    index = (folder.path / ".git/index").read_bytes()
-    await use(bash("rm -r kept.txt 'new dir'"), call("write", path="later.txt", content="x"))
-    ref = f"refs/agentd/{stack.last.id}"
-    assert folder.git("ls-tree", "-r", "--name-only", ref).splitlines() == [
-        ".gitattributes",
-        "kept.txt",
-        "new dir/new.txt",
-    ]
-    assert folder.git("show", f"{ref}:kept.txt") == "edited"
-    assert (folder.path / ".git/index").read_bytes() == index
-    assert not (folder.path / "ran-outside").exists()
-
-
 def test_an_actor_fixes_a_failing_test_under_default_settings(folder, model):
     folder.write("calc.py", "def add(a, b):\n    return a - b\n")
     folder.write(
@@ -182,7 +136,7 @@ def test_an_actor_fixes_a_failing_test_under_default_settings(folder, model):
         ],
         check=True,
     )
-    folder.env["PATH"] = "/usr/bin:/bin"
+    folder.env["PATH"] = f"{folder.path}/.venv/bin:/usr/bin:/bin"
     folder.git("init", "-q")
     folder.git("add", ".")
     folder.git("commit", "-qm", "first")
@@ -195,10 +149,10 @@ def test_an_actor_fixes_a_failing_test_under_default_settings(folder, model):
     outcome = folder.run(folder.write("task.md", "Fix the failing test in this repo."))
     assert "1 failed" in model.requests[1].latest
     assert "1 passed" in model.requests[4].latest and "M calc.py" in model.requests[4].latest
-    advice = folder.agentd("show", outcome["run_id"]).partition("Get it back:")[2].split("\n")[0]
-    (folder.path / "notes.txt").unlink()
-    subprocess.run(advice, shell=True, cwd=folder.path, check=True)
-    assert (folder.path / "notes.txt").read_text() == "unsaved"
+    assert outcome["changed_files"] == ["calc.py"]
+    assert "+    return sum((a, b))" in folder.agentd("diff", outcome["run_id"])
+    folder.agentd("undo", outcome["run_id"])
+    assert folder.git("status", "--short").split() == ["??", "notes.txt", "??", "task.md"]
 
 
 async def test_siblings_edit_one_file_without_losing_each_others_changes(stack, model):
@@ -233,13 +187,6 @@ def test_git_works_in_a_worktree_but_a_written_pointer_opens_nothing(folder, mod
     assert ["the subject" in request.latest for request in model.requests[1::2]] == [True, False]
 
 
-async def test_the_work_in_a_nested_repository_is_saved_too(use, folder, stack):
-    folder.write("lib/a.txt", "unsaved")
-    folder.git("-C", "lib", "init", "-q")
-    await use(bash("rm lib/a.txt"))
-    assert folder.git("-C", "lib", "show", f"refs/agentd/{stack.last.id}:a.txt") == "unsaved"
-
-
 async def test_searches_in_a_subfolder_honour_the_repositorys_rules(use, folder):
     folder.git("init", "-q")
     folder.write(".gitignore", "dist/\n/pkg/own.js\n")
@@ -250,13 +197,3 @@ async def test_searches_in_a_subfolder_honour_the_repositorys_rules(use, folder)
         call("glob", pattern="**/*.js"), call("glob", pattern="[id]/*"), workspace="pkg"
     )
     assert told == ["[id]/page.js"] * 2
-
-
-async def test_saving_takes_nothing_from_a_work_tree_that_lies_elsewhere(use, folder):
-    folder.write("../elsewhere/secret.txt", "SECRET")
-    folder.write("lib/a.txt", "")
-    folder.git("-C", "lib", "init", "-q")
-    folder.git("-C", "lib", "config", "core.worktree", str(folder.root / "elsewhere"))
-    assert await use(bash("echo ran")) == ["ran"]
-    stored = folder.git("-C", "lib", "cat-file", "--batch-all-objects", "--batch-check")
-    assert stored == ""

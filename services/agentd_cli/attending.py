@@ -13,7 +13,7 @@ from agentd.store.refusals import Refused
 from agentd_cli.asking import Asker
 from agentd_cli.display import Display
 from agentd_cli.process import EXIT_CODES, EXIT_INTERRUPTED, Output, emit, emit_json, tell
-from agentd_watcher.lines import next_steps, totals
+from agentd_watcher.lines import changed_files, next_steps, totals
 from agentd_watcher.tree import Tree
 
 NO_WORKER = "No worker is alive. The run waits until `agentd worker` is started."
@@ -43,7 +43,7 @@ async def attend(client: Client, run: Run, output: Output, after: int, *, embedd
         if tree.root and tree.root.kind == "workflow":
             tell(f"To run it again, keeping what has completed: agentd retry {run.id}")
     if not output.quiet:
-        tell(totals(tree))
+        tell("\n".join([*changed_files(outcome), totals(tree)]))
     interrupted = attendance.interrupts and outcome.status == "paused"
     return EXIT_INTERRUPTED if interrupted else EXIT_CODES[tree.status]
 

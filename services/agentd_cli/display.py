@@ -24,7 +24,8 @@ class Display:
 
     def note(self, event: Event) -> None:
         """Words for a person, and a server that was left out, are kept whatever else is shown."""
-        notable = "payload" in event or event.get("call_id", "") is None
+        left_out = event.get("call_id", "") is None
+        notable = "payload" in event or left_out or event["type"] == "run_notice"
         if (notable or self._prints_all) and (line := event_line(event)):
             self._lines.append(line)
 

@@ -3,13 +3,15 @@
 import re
 import subprocess
 from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from agentd import environment
 from agentd.errors import AgentdError
+from agentd.programs import find_program
 from agentd.store import server
 from agentd.store.connection import Connection, without_password
-from agentd.tools.sandbox import sandbox_fault
+from agentd.tools.sandbox.bubblewrap import sandbox_fault
 from agentd_cli.process import EXIT_USAGE, emit
 from agentd_cli.run_folder import NO_SERVER, server_program
 
@@ -44,7 +46,10 @@ def _sandbox(fault: str | None) -> Finding:
 def _embedded() -> Iterator[Finding]:
     yield Finding("ok", "mode", f"Embedded. Runs are stored in {environment.state_folder()}.")
     yield _key(environment.has_api_key(), "here")
-    if program := server_program():
+    here = str(Path.cwd().resolve())
+    if not find_program("git", here):
+        yield Finding("warn", "git", "git is not installed, so actors cannot change files.")
+    if program := server_program(here):
         said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
         version = found[1] if (found := re.search(r"v=([\d.]+)", said)) else "0"
         fault = server.fault(server.Server(version, append_only=True, eviction=None))
@@ -55,7 +60,7 @@ def _embedded() -> Iterator[Finding]:
         )
     else:
         yield Finding("warn", "redis", NO_SERVER)
-    yield _sandbox(sandbox_fault())
+    yield _sandbox(sandbox_fault(here))
 
 
 async def _cluster(url: str) -> AsyncIterator[Finding]:

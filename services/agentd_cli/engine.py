@@ -54,10 +54,11 @@ async def stored_run(folder: RunFolder) -> AsyncIterator[tuple[Connection, Mirro
     async with Connection.open(folder.url, patience=30) as redis:
         mirror = Mirror(redis, Path(folder.origin().home))
         if await reads.run_field(redis, folder.run_id, "root"):
-            await runs.recover(redis, folder.run_id)
+            await runs.recover(redis, folder.run_id, folder.save_after_a_crash())
         try:
             yield redis, mirror
         finally:
+            folder.save_after_a_crash()  # a second interrupt leaves no worker to do it
             if folder.answers() and await mirror.catch_up():
                 status = await reads.run_field(redis, folder.run_id, "status")
                 if status not in ("running", "paused"):

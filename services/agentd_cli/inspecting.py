@@ -1,6 +1,5 @@
 """The commands `ls` and `show`."""
 
-import shlex
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ from agentd.errors import AgentdError
 from agentd_cli.modes import Mode, current_mode, find, fold
 from agentd_cli.process import emit, emit_json
 from agentd_watcher import transcript
-from agentd_watcher.lines import activity, next_steps, totals
+from agentd_watcher.lines import activity, changed_files, next_steps, totals
 from agentd_watcher.picture import draw
 from agentd_watcher.spans import as_plain
 from agentd_watcher.transcript import section
@@ -115,7 +114,7 @@ def _run_fields(tree: Tree) -> dict[str, Any]:
     fields = msgspec.structs.asdict(tree.outcome()) | {"status": tree.status}
     fields["reason"] = None if tree.status == "running" else fields["reason"]
     members = [_actor_fields(tree, node) for node in tree.nodes.values()]
-    return fields | {"saved": tree.saved, "tree": members}
+    return fields | {"tree": members}
 
 
 def _run_sections(tree: Tree, *, needs_resume: bool) -> list[str]:
@@ -129,11 +128,8 @@ def _run_sections(tree: Tree, *, needs_resume: bool) -> list[str]:
         sections += [
             section(f"Handed off by {h.actor_id}", as_text(h.result)) for h in outcome.handoffs
         ]
-    for folder, ref in tree.saved.items():
-        git = "git" if folder == "." else f"git -C {shlex.quote(folder)}"
-        advice = f"See it:       {git} diff {ref}\n"
-        advice += f"Get it back:  {git} restore --source={ref} --overlay -- ."
-        sections.append(section(f"Uncommitted work in {folder} was saved before the run", advice))
+    if changed := changed_files(outcome):
+        sections.append("\n".join(changed))
     return sections
 
 

@@ -170,6 +170,27 @@ def show(
     finish(inspecting.show(id, as_json=json, as_mermaid=mermaid))
 
 
+@app.command(epilog="Example: agentd diff run-k3x9 --stat")
+def diff(
+    run: RunId, stat: Annotated[bool, Option("--stat", help="Print only a summary.")] = False
+) -> None:
+    """Print what a run changed in its files, as a patch."""
+    from agentd_cli import changes
+
+    finish(changes.diff(run, summary=stat))
+
+
+@app.command(epilog="Example: agentd undo run-k3x9")
+def undo(
+    run: RunId,
+    reverse: Annotated[bool, Option("--reverse", help="Make the changes again.")] = False,
+) -> None:
+    """Take back what a run changed in its files, and keep your own edits."""
+    from agentd_cli import changes
+
+    finish(changes.undo(run, reverse=reverse))
+
+
 @app.command(epilog='Example: agentd send task-k3x9 "Use the staging database."')
 def send(actor: ActorId, text: Annotated[str, Argument(metavar="TEXT")]) -> None:
     """Send an actor a message from `human`."""

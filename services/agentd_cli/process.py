@@ -57,6 +57,14 @@ def emit(text: str) -> None:
     sys.stdout.flush()
 
 
+def emit_bytes(data: bytes) -> None:
+    """As `emit`, for what need not be UTF-8 and has its own line ends."""
+    if sys.stdout.isatty() and data:
+        emit(data.decode(errors="replace").removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
 def emit_json(value: object) -> None:
     import json
 

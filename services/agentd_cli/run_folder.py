@@ -10,13 +10,17 @@ import sys
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 import msgspec
 
 from agentd import environment
 from agentd.actors.events import FORMAT
+from agentd.changes import saved_work
+from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
+from agentd.programs import find_program
 from agentd_cli.process import tell
 
 # The server has its own session, so that Ctrl-C does not reach it. It is stopped by the end of a
@@ -37,16 +41,12 @@ class Origin(msgspec.Struct, frozen=True):
     format: int
 
 
-def server_program() -> str | None:
-    return shutil.which("redis-server") or shutil.which("valkey-server")
+def server_program(workspace: str) -> str | None:
+    return find_program("redis-server", workspace) or find_program("valkey-server", workspace)
 
 
-def _try_lock(file: IO[bytes], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _saved_work_home() -> Path:
+    return environment.saved_work_folder(environment.home(), embedded=True)
 
 
 class RunFolder:
@@ -63,11 +63,22 @@ class RunFolder:
 
     @classmethod
     def sweep(cls, retention: float) -> None:
-        for run_id in cls.all_ids():
-            folder = cls(run_id)
+        expired = []
+        for folder in map(cls, cls.all_ids()):
             with suppress(OSError):
                 if (folder.path / "finished").stat().st_mtime < time.time() - retention:
                     shutil.rmtree(folder.path)
+                    expired.append(folder.run_id)
+        with suppress(OSError, AgentdError):
+            saved_work.forget(_saved_work_home(), expired)
+
+    def save_after_a_crash(self) -> list[str] | None:
+        """Saves what a process that died has changed. Gives the changed files, if it could."""
+        saved = saved_work.SavedWork(_saved_work_home(), self.run_id)
+        with suppress(OSError, AgentdError):  # `diff` tries again, and says what is wrong
+            if (journal := saved.journal()) and journal.open_period is not None:
+                return saved.stop_after_a_crash()
+        return None
 
     def create(self, origin: Origin) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -99,7 +110,7 @@ class RunFolder:
 
     def is_alive(self) -> bool:
         with suppress(FileNotFoundError), (self.path / "run.lock").open("rb") as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
+            return not try_lock(lock, fcntl.LOCK_SH)
         return False
 
     @contextmanager
@@ -107,7 +118,7 @@ class RunFolder:
         """Makes this process the one that works on the run."""
         with (self.path / "run.lock").open("ab") as lock:
             deadline = time.monotonic() + 1  # a look by `is_alive` holds it for an instant
-            while not _try_lock(lock, fcntl.LOCK_EX):
+            while not try_lock(lock, fcntl.LOCK_EX):
                 if time.monotonic() > deadline:
                     raise AgentdError(
                         f"{self.run_id} is running already. `agentd watch {self.run_id}` shows it."
@@ -126,7 +137,7 @@ class RunFolder:
         With `or_join` it makes do with that of the live run, and gives False.
         """
         with (self.path / "server.lock").open("ab") as lock:
-            while not _try_lock(lock, fcntl.LOCK_EX):
+            while not try_lock(lock, fcntl.LOCK_EX):
                 if or_join and self.is_alive() and self.answers():
                     yield False
                     return
@@ -187,7 +198,7 @@ class RunFolder:
 
     def _command(self) -> tuple[str, list[str]]:
         """The signal that stops the server, and its command. Redis has nothing unsaved to lose."""
-        saved, program = self.path / "keys.json", server_program()
+        saved, program = self.path / "keys.json", server_program(self.origin().root)
         if program and not saved.exists():
             listening = [
                 "--port",

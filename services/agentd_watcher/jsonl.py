@@ -67,7 +67,7 @@ class Tail:
 @contextmanager
 def _locked(path: Path) -> Iterator[tuple[BinaryIO, int]]:
     """The file with any torn line cut off, and its last `seq`: the file is its own cursor."""
-    with path.open("a+b") as file:
+    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         line, end = _last_line(file)
         file.truncate(end)

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 
 from agentd.actors.capabilities import ACTOR_TOOLS
-from agentd.actors.events import Event
+from agentd.actors.events import Event, Outcome
 from agentd.actors.money import usd
 from agentd.actors.text import as_text, one_line, printable
 from agentd_watcher.tree import Node, Tree
 
+_MOST_FILES = 20
 _WAITING = {
     "message": "waits for a message",
     "money": "waits for money",
@@ -99,6 +100,8 @@ def event_line(event: Event) -> str | None:
             text = f"{actor} {event['status']}" + (
                 f": {event['reason']}" if event["reason"] else ""
             )
+        case {"type": "run_notice"}:
+            text = event["text"]
         case {"type": "message_dropped"}:
             text = f"{actor} never read a {event['kind']} from {event['from']}"
         case {"type": "run_start" | "run_resume"}:
@@ -110,6 +113,21 @@ def event_line(event: Event) -> str | None:
         case _:
             return None
     return f"{event['timestamp'][11:19]} {one_line(text)}"
+
+
+def changed_files(outcome: Outcome) -> list[str]:
+    """The lines that list what the run has changed, and say what can be done about it."""
+    files, run_id = outcome.changed_files, outcome.run_id
+    if not files:
+        return []
+    lines = [f"Changed {counted(len(files), 'file')}:"]
+    lines += [f"  {one_line(path)}" for path in files[:_MOST_FILES]]
+    if len(files) > _MOST_FILES:
+        lines.append(f"  and {len(files) - _MOST_FILES:,} more")
+    return [
+        *lines,
+        f"To see the changes: agentd diff {run_id}. To take them back: agentd undo {run_id}",
+    ]
 
 
 def question(node: Node) -> str:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from agentd import environment
 from agentd.actors.blueprint import Behavior
 from agentd.actors.events import Event
+from agentd.changes import saved_work
 from agentd.errors import AgentdError
 from agentd.store import reads, runs
 from agentd.store.connection import Connection
@@ -23,6 +25,8 @@ def prepare(home: Path) -> None:
     try:
         for folder in (home / "events", home / "actors"):
             folder.mkdir(parents=True, exist_ok=True)
+            if folder.stat().st_mode & 0o077:  # events hold what runs were given
+                folder.chmod(0o700)
             if not (folder / ".gitignore").exists():
                 (folder / ".gitignore").write_text("*\n")
     except OSError as error:
@@ -54,10 +58,18 @@ class Mirror:
             await self.catch_up()
             if self._retention is not None and time.monotonic() > next_purge:
                 next_purge = time.monotonic() + 1
-                await runs.purge(self._redis, self._retention)
+                await self._purge(self._retention)
             self._on_tick()
             await asyncio.sleep(PAUSE)
         await self.catch_up()
+
+    async def _purge(self, retention: float) -> None:
+        if deleted := await runs.purge(self._redis, retention):
+            home = environment.saved_work_folder(self._home, embedded=False)
+            try:
+                await asyncio.to_thread(saved_work.forget, home, deleted)
+            except (OSError, AgentdError) as error:
+                log.warning("cannot delete the saved work of %s: %s", sorted(deleted), error)
 
     async def catch_up(self) -> bool:
         """Gives whether all is written. What cannot be written stays in Redis until it can."""

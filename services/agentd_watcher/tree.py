@@ -89,7 +89,6 @@ class Tree:
         self.calls = 0
         self.cache_saved = 0.0
         self.scripted = False
-        self.saved: dict[str, str] = {}  # the refs that hold uncommitted work, by folder
         self.stuck: dict[str, Node] = {}  # those that only a person can help
         self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
         self.feed: deque[Event] = deque(maxlen=200)
@@ -138,7 +137,6 @@ class Tree:
                 self._send(node, event)
             case "actor_receive" | "tool_result":
                 self._move(node, "running", "model" if node.kind == "agent" else "")
-                self.saved |= event.get("saved", {})
             case "model_call":
                 node.calls, self.calls = node.calls + 1, self.calls + 1
                 self.cache_saved += event["cache_saved_usd"]

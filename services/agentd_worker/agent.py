@@ -16,6 +16,7 @@ class Agent:
     setup: Setup
     kit: Kit
     calls_at_lease: int
+    protected: str | None = None  # what its prompt says of protected paths, once that is known
 
     @property
     def works_here(self) -> bool:

@@ -7,7 +7,7 @@ from agentd_worker import compaction
 from agentd_worker.agent import Agent
 from agentd_worker.model import Reply
 from agentd_worker.paid_call import paid_call
-from agentd_worker.prompt import offered_tools, preamble
+from agentd_worker.prompt import describe_protections, offered_tools, preamble
 from agentd_worker.tool_calls import mcp_tools, run_tool
 
 _UNUSABLE = {
@@ -39,6 +39,8 @@ async def take_turn(agent: Agent) -> None:
 async def _ask_model(agent: Agent) -> None:
     conversation = agent.conversation
     tools, served = offered_tools(agent), await mcp_tools(agent)
+    if agent.protected is None:
+        agent.protected = await describe_protections(agent)
     opening = preamble(agent, tools, list(served.values()))
     if opening.fingerprint != conversation.fingerprint:
         agent.note(Bound(opening.fingerprint))

@@ -1,12 +1,17 @@
 """What all the turns on one worker share. Whatever is slow to import comes on first use."""
 
+import asyncio
 from collections import OrderedDict
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from agentd.actors.blueprint import Setup
-from agentd.store import reads
+from agentd.actors.text import well_formed
+from agentd.protection.rules import Protections, Reason
+from agentd.protection.survey import Survey
+from agentd.store import reads, runs
 from agentd.store.connection import Connection
+from agentd.tools.threads import in_a_thread
 from agentd.tools.toolbox import Toolbox
 from agentd_worker.model import ModelApi
 
@@ -41,11 +46,26 @@ class Kit:
         self.conversations: Recent[Conversation] = Recent(64)
         self.workflows: Recent[Progress] = Recent(256)
         self._setups: Recent[Setup] = Recent(256)
+        self._protections: Recent[asyncio.Task[Protections]] = Recent(256)
 
     async def setup(self, run_id: str) -> Setup:
         setup = self._setups.take(run_id) or await reads.setup(self.redis, run_id)
         self._setups.keep(run_id, setup)
         return setup
+
+    async def protections(self, run_id: str) -> Protections:
+        """What the run's prompts say is protected. It is fixed, so that they can be cached."""
+        finding = self._protections.take(run_id) or asyncio.create_task(self._agree(run_id))
+        self._protections.keep(run_id, finding)
+        return await asyncio.shield(finding)
+
+    async def _agree(self, run_id: str) -> Protections:
+        workspace = self.toolbox.of_run(run_id, await self.setup(run_id))
+        found = await in_a_thread(workspace.protected_paths)
+        offered = {well_formed(path): reason.name for path, reason in sorted(found.items())}
+        agreed = await runs.agree_on_protections(self.redis, run_id, offered)
+        reasons = {path: Reason[name] for path, name in agreed.items()}
+        return Protections(Survey(workspace.site.folder), workspace.site.grants, reasons)
 
     @cached_property
     def jobs(self) -> "Jobs":

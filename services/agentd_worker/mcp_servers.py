@@ -20,6 +20,7 @@ from agentd.actors.limits import MAX_BYTES
 from agentd.actors.records import ToolCall
 from agentd.actors.text import as_text, digest, one_line, shorten, well_formed
 from agentd.errors import ToolError, suggest
+from agentd.programs import search_path
 from agentd.store.lease import Lease
 from agentd.tools.toolbox import Toolbox
 
@@ -128,6 +129,7 @@ class _Session:
         if server.command:
             command, *args = map(_expand, (server.command, *server.args))
             env = {name: _expand(value) for name, value in server.env.items()}
+            env = {"PATH": ":".join(search_path(folder)), **env}
             parameters = StdioServerParameters(command=command, args=args, env=env, cwd=folder)
             return await stack.enter_async_context(Client(stdio_client(parameters, log)))  # type: ignore[arg-type]
         headers = {name: _expand(value) for name, value in server.headers.items()}

@@ -3,15 +3,18 @@
 import json
 from functools import cache, lru_cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from agentd.actors.blueprint import Behavior, Blueprint, Settings
-from agentd.actors.capabilities import ACTOR_TOOLS, TOOLS, Capabilities
+from agentd.actors.capabilities import ACTOR_TOOLS, TOOLS, WORLD_TOOLS, Capabilities
+from agentd.actors.grants import Access
 from agentd.actors.text import as_text, digest
 from agentd.store.lease import Lease
 from agentd.tools.calls import WORLD_ARGUMENTS
+from agentd.tools.workspace import Workspace
 from agentd_worker import frames
 from agentd_worker.actor_tools import ACTOR_ARGUMENTS
 from agentd_worker.agent import Agent
@@ -19,6 +22,8 @@ from agentd_worker.conversation import BREAKPOINT
 
 _CACHEABLE_BYTES = 2048  # no model caches a prefix under 512 tokens
 _FRAME_BYTES = 128  # that a frame, or a line of identity, adds to its content
+_PROTECTED_BYTES = 400  # that the list of protected paths seldom exceeds
+_MOST_LISTED = 12
 _NOISE = ("title", "default", "additionalProperties", "minimum", "maximum", "exclusiveMinimum")
 
 
@@ -57,7 +62,7 @@ def request_opening(settings: Settings) -> bytes:
 
 def preamble(agent: Agent, tools: tuple[str, ...], mcp_tools: list[dict[str, Any]]) -> Preamble:
     shared = _shared(agent.lease.settings, agent.conversation.behavior, tools, mcp_tools)
-    own = b',%s],"messages":[' % _block(_identity(agent.lease))
+    own = b',%s],"messages":[' % _block(_identity(agent.lease) + (agent.protected or ""))
     return Preamble(shared + own, digest(_name_of(shared).encode() + own), _cacheable(shared))
 
 
@@ -66,6 +71,7 @@ def first_request(child: Blueprint) -> tuple[int, str | None]:
     tools = _usable(child.capabilities, child.behavior.tools)
     shared = _shared(child.settings, child.behavior, tools, [])
     own = len(msgspec.json.encode([child.task, child.context, child.capabilities]))
+    own += _PROTECTED_BYTES if set(tools) & set(WORLD_TOOLS) else 0
     return len(shared) + own + _FRAME_BYTES * (4 + len(child.context)), _cacheable(shared)
 
 
@@ -123,6 +129,26 @@ def _identity(lease: Lease) -> str:
     if "create" in granted.tools:
         lines.append(f"create_limit: {granted.create_limit}, depth_limit: {granted.depth_limit}")
     return "\n".join(lines)
+
+
+async def describe_protections(agent: Agent) -> str:
+    """The lines that list what is hidden from the actor, or read-only, among its files."""
+    lease = agent.lease
+    if not set(lease.capabilities.tools) & set(WORLD_TOOLS) or not lease.capabilities.files:
+        return ""
+    folder = str(Path(agent.kit.toolbox.host.root, lease.settings.workspace))
+    protections = await agent.kit.protections(lease.actor.run)
+    workspace = Workspace(folder, lease.capabilities.files, protections)
+    limited = workspace.limited_paths()
+    lines = ""
+    for label, access in (("Hidden from you", Access.NONE), ("Read-only", Access.READ)):
+        paths = sorted((p for p in limited if limited[p] == access), key=lambda p: p.count("/"))
+        listed = [json.dumps(path, ensure_ascii=False) for path in paths[:_MOST_LISTED]]
+        if len(paths) > _MOST_LISTED:
+            listed.append(f"and {len(paths) - _MOST_LISTED} more")
+        if listed:
+            lines += f"\n{label}: {', '.join(listed)}."
+    return lines
 
 
 @cache

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from agentd.actors.text import well_formed
 from agentd.errors import AgentdError
 from agentd.store.lease import Lease, Parked, Taken
 from agentd.store.refusals import LeaseLost
-from agentd.store.shift import Shift
+from agentd.store.shift import DueSave, Shift
+from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
 from agentd_worker.agent_turn import take_turn
 from agentd_worker.conversation import Conversation
@@ -28,6 +30,7 @@ class Worker:
         self._kit, self._concurrency, self._on_tick = kit, concurrency, on_tick
         self._shift = Shift(kit.redis, kit.toolbox.host)
         self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"
+        self._saves: set[asyncio.Task[None]] = set()
         self._slots: set[str] = set()
         self._suspect: str | None = None
         self._wants_work, self._wants_tick = asyncio.Event(), asyncio.Event()
@@ -46,7 +49,7 @@ class Worker:
             done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
         finally:
-            for task in (tasks := [*duties, *self._turns.values()]):
+            for task in (tasks := [*duties, *self._turns.values(), *self._saves]):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self._kit.close()
@@ -64,6 +67,9 @@ class Worker:
             for lease in tick.revoked:
                 if turn := self._turns.get(lease):
                     turn.cancel()
+            for due in tick.saves:
+                self._saves.add(save := asyncio.create_task(self._save(due)))
+                save.add_done_callback(self._saves.remove)
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     TICK if tick.next_ms is None else min(tick.next_ms / 1000, TICK)
@@ -82,8 +88,19 @@ class Worker:
                 if len(taken) == room:
                     continue
             await self._wants_work.wait()
-        while self._turns:
-            await asyncio.wait(self._turns.values())
+        while self._turns or self._saves:
+            await asyncio.wait([*self._turns.values(), *self._saves])
+
+    async def _save(self, due: DueSave) -> None:
+        """Saves a run's files, so that it can pause or complete. It does so also if this fails."""
+        try:
+            workspace = self._kit.toolbox.of_run(due.run, await self._kit.setup(due.run))
+            changed = await in_a_thread(lambda: workspace.saved.stop(workspace.site, due.period))
+        except Exception as error:
+            notice = f"The run's changes could not be saved, so `agentd diff` tries again: {error}"
+            await self._shift.finish_saving(due, None, well_formed(notice))
+        else:
+            await self._shift.finish_saving(due, changed)
 
     def _start(self, actor: Taken) -> None:
         name = f"{actor.id} {actor.token}"

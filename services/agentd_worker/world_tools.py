@@ -16,7 +16,6 @@ INTERRUPTED = (
 async def run_world_tool(agent: Agent, call: ToolCall, *, as_step: bool = False) -> Returned:
     """Gives the result, which is on its way to the store."""
     lease, conversation = agent.lease, agent.conversation
-    place = f"{'base' if agent.works_here else lease.settings.toolchain} {lease.settings.workspace}"
     request = Request(
         tool=call.name,
         input=call.input,
@@ -27,14 +26,13 @@ async def run_world_tool(agent: Agent, call: ToolCall, *, as_step: bool = False)
         env=lease.settings.env,
         setup=replace(agent.setup, script=None),
         seen=conversation.seen if call.name in CHANGING_TOOLS else {},
-        save_first=True,
         as_step=as_step,
     )
     fresh = call.id not in conversation.started
     if fresh:
         once = call.name in CHANGING_TOOLS or not agent.works_here
-        saved = await start(agent, call, once=once, place=place)
-        request = replace(request, save_first=not saved)
+        period = await start(agent, call, once=once, changes_files=call.name in CHANGING_TOOLS)
+        request = replace(request, period=period)
     if not agent.works_here:
         outcome = await _on_a_runner(agent, call, request)
     elif fresh:
@@ -44,18 +42,18 @@ async def run_world_tool(agent: Agent, call: ToolCall, *, as_step: bool = False)
     result = Returned(
         call.id, outcome.text, outcome.is_error, seen=outcome.seen, failure=outcome.failure
     )
-    lease.finish_tool(call, result, None if outcome.saved is None else place, outcome.saved)
+    lease.finish_tool(call, result, outcome.notices)
     return result
 
 
-async def start(agent: Agent, call: ToolCall, *, once: bool, place: str = "") -> bool:
+async def start(agent: Agent, call: ToolCall, *, once: bool, changes_files: bool = False) -> int:
     """Waits until the reply is stored. With `once`, a crash from here on never repeats the call."""
     await agent.hand_back_if_due()
     record = Started(call.id) if once else None
-    saved = await agent.lease.start_tool(call, record, place)
+    period = await agent.lease.start_tool(call, record, changes_files=changes_files)
     if record:
         agent.conversation.apply(record)
-    return saved
+    return period
 
 
 async def _on_a_runner(agent: Agent, call: ToolCall, request: Request) -> Outcome:

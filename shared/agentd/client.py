@@ -59,11 +59,11 @@ class Client:
         mounts: Sequence[str] = (),
         script: str | Path | None = None,
     ) -> "Run":
-        """Starts a task or workflow file, or a task given as `text`."""
+        """Starts a task or workflow file, or a task given word for word as `text`."""
         from agentd.definitions.load import Options, load  # most commands load no file
 
-        if file is None and text is None:
-            raise AgentdError("Give submit a file, or a task as text.")
+        if (file is None) == (text is None):
+            raise AgentdError("Give submit either a file, or a task as text.")
         script = Path(script) if script else None
         options = Options(
             input, inputs or {}, model, cost_limit, workspace, network, mounts, script

@@ -45,6 +45,11 @@ def state_folder() -> Path:
     return (Path(base, "agentd") if base else user_state_path("agentd")).resolve()
 
 
+def saved_work_folder(watcher_home: Path, *, embedded: bool) -> Path:
+    """Where the copies of runs' files lie. In a cluster, that has to be shared storage."""
+    return (state_folder() if embedded else watcher_home) / "changes"
+
+
 def socket_folder() -> Path:
     """Where embedded runs listen. It is not in the state folder, since socket paths are short."""
     return Path(f"/tmp/agentd-{os.getuid()}").resolve()

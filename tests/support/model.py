@@ -27,6 +27,10 @@ def call(name, /, **arguments):
     return {"type": "tool_use", "name": name, "input": arguments}
 
 
+def bash(command, **more):
+    return call("bash", command=command, **more)
+
+
 THOUGHT = {"type": "thinking", "thinking": "Hm."}
 WAIT = call("wait")
 

@@ -137,6 +137,18 @@ class Folder:
         identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
         return subprocess.check_output(["git", *identity, *arguments], cwd=self.path, text=True)
 
+    def repository(self, files):
+        """Makes the folder a repository with these files committed."""
+        self.git("init", "-q", "-b", "main")
+        self.write(".git/info/exclude", "task.md\nflow.yaml\n")
+        for name, content in files.items():
+            self.write(name, content)
+        self.git("add", "-Af", *files)
+        self.git("commit", "-qm", "first")
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
     def close(self):
         for process in self._started:
             if process.poll() is None:

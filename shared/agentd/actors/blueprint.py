@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from agentd.actors.capabilities import Capabilities
+from agentd.actors.grants import WHOLE_WORKSPACE, Grants
 from agentd.actors.money import Price
 
 Kind = Literal["agent", "workflow", "shell"]
@@ -115,6 +116,8 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     mounts: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()  # files that MCP commands name, relative to the workspace root
     default_files: bool = False  # nobody chose the root's `files`
+    workspace: str = "."  # the root's workspace and files, which bound those of every actor
+    files: Grants = WHOLE_WORKSPACE
 
 
 class Definition(Struct, frozen=True):

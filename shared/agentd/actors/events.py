@@ -34,6 +34,7 @@ class Outcome(Struct, frozen=True):
     actors: int
     model_calls: int
     handoffs: tuple[Handoff, ...] = ()
+    changed_files: tuple[str, ...] = ()
 
 
 def stops_run(event: Event) -> bool:

@@ -7,8 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentd.actors.secrets import is_secret_file, is_secret_folder
+
 Mode = Literal["read-only", "read-write"]
-_ENV_SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 class Access(IntEnum):
@@ -54,19 +55,18 @@ def relative(path: str, folder: str) -> str:
     return path if folder == "." else path[len(folder) + 1 :] or "."
 
 
-def is_secret(name: str) -> bool:
-    name = name.lower()
-    return name == ".env" or (name.startswith(".env.") and not name.endswith(_ENV_SAMPLES))
+def covering(grants: Grants, path: str) -> Grant | None:
+    """The grant that decides about a path: the longest match, and of two such the stricter."""
+    matches = (grant for grant in grants if within(path, grant.path))
+    return max(matches, key=lambda g: (g.path != ".", len(g.path), -g.access), default=None)
 
 
 def access(grants: Grants, path: str) -> Access:
-    """The longest match decides. `.env` is hidden and `.git` read-only unless it names them."""
-    covering = [grant for grant in grants if within(path, grant.path)]
-    if not covering:
+    """What the grants give, with secrets hidden and `.git` read-only unless they name them."""
+    if (grant := covering(grants, path)) is None:
         return Access.NONE
-    grant = max(covering, key=lambda g: (0 if g.path == "." else len(g.path), -g.access))
     unnamed = relative(path, grant.path).lower().split("/")
-    if is_secret(unnamed[-1]):
+    if is_secret_file(unnamed[-1]) or any(map(is_secret_folder, unnamed)):
         return Access.NONE
     return min(grant.access, Access.READ) if ".git" in unnamed else grant.access
 

@@ -43,9 +43,8 @@ def settle_tools(
         layers.around.to_approve |= dict.fromkeys(names, layer.place.at("approve"))
         approve += names
         if kind == "agent":
-            denied += read_tools(
-                layer.keys.disallowed_tools, layer.place.at("disallowedTools")
-            ).names
+            listed = read_tools(layer.keys.disallowed_tools, layer.place.at("disallowedTools"))
+            denied += listed.names + listed.counterparts
     withheld = tuple(name for name in denied if name.startswith("mcp__"))
     inherited = layers.parent.settings.approve if layers.parent else ()
     settings = replace(

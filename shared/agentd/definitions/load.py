@@ -42,8 +42,8 @@ class Options:
 
 
 def load(file: Path, options: Options, host: Host | None, text: str | None = None) -> Definition:
-    """`text` stands in for the file's content. An AgentdError has a line for each mistake."""
-    given = well_formed(options.input)
+    """With `text`, that is the task, word for word. An AgentdError has a line for each mistake."""
+    given, is_literal = well_formed(options.input), text is not None
     try:
         text = read_text(file) if text is None else well_formed(text)
     except ValueError as error:
@@ -51,7 +51,7 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     if max(len(given.encode()), len(text.encode()), len(as_text(dict(options.inputs)))) > MAX_BYTES:
         raise AgentdError(f"The input is {TOO_LARGE}. Put it in the workspace, and name the file.")
     problems, around = Problems(), Surroundings(host)
-    layer, body = parse(file, text, problems)
+    layer, body = _literal(file, text, problems) if is_literal else parse(file, text, problems)
     layer = _overruled(layer, options)
     layers = Layers([layer], [], None, around)
     name = layer.keys.name or well_formed(file.stem)
@@ -63,7 +63,8 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
             layer.place.fault("--input is for workflows. Give a task its input as TEXT.")
         if len(body) + body.count(ARGUMENTS) * len(given) > 2 * MAX_BYTES:
             raise AgentdError(f"{file}:1: with its input filled in, the task is {TOO_LARGE}.")
-        task = body.replace(ARGUMENTS, given) if ARGUMENTS in body else f"{body}\n\n{given}"
+        has_a_place = ARGUMENTS in body and not is_literal
+        task = body.replace(ARGUMENTS, given) if has_a_place else f"{body}\n\n{given}"
         root = replace(settle(layers, name, "agent"), task=task.rstrip())
         if body.strip() and not root.task and not options.is_check:
             layer.place.fault(f"the task is only {ARGUMENTS}, and no input was given.")
@@ -71,8 +72,22 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     script = load_script(options.script, problems) if options.script else None
     problems.raise_any()
     default_files = layer.keys.capabilities.files is None
-    setup = Setup(script, tuple(options.mounts), tuple(around.guarded), default_files)
+    setup = Setup(
+        script=script,
+        mounts=tuple(options.mounts),
+        guarded=tuple(around.guarded),
+        default_files=default_files,
+        workspace=root.settings.workspace,
+        files=root.capabilities.files,
+    )
     return Definition(root, setup, tuple(around.notices))
+
+
+def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
+    """Text may come from anybody, so nothing in it is a key or a placeholder."""
+    if not text.strip():
+        raise AgentdError("The task is empty. Say what the actor should do.")
+    return Layer(TaskKeys.model_construct(), Place(file, problems)), text
 
 
 def _review(around: Surroundings, root: Blueprint, body: str, options: Options) -> None:

@@ -8,6 +8,8 @@ from agentd.definitions.document import Place
 from agentd.errors import suggest
 
 _SAME = {"multiedit": "edit"}
+# What agentd has in place of a tool that it lacks. Disallowing the one disallows the other.
+_COUNTERPARTS = {"task": "create", "agent": "create", "sendmessage": "send"}
 _LACKING = {
     *("agent", "askuserquestion", "bashoutput", "croncreate", "crondelete", "cronlist"),
     *("enterplanmode", "enterworktree", "exitplanmode", "exitworktree", "killbash", "killshell"),
@@ -23,6 +25,11 @@ class ToolList:
     names: list[str] = field(default_factory=list)
     by_pattern: list[str] = field(default_factory=list)  # asked for only as in `Bash(git:*)`
     lacking: list[str] = field(default_factory=list)
+
+    @property
+    def counterparts(self) -> list[str]:
+        names = (name.lower() for name in self.lacking)
+        return [_COUNTERPARTS[name] for name in names if name in _COUNTERPARTS]
 
 
 def read_tools(written: list[str], place: Place) -> ToolList:

@@ -7,7 +7,7 @@ import msgspec
 
 from agentd.actors.blueprint import Blueprint
 from agentd.actors.money import nanos
-from agentd.actors.text import as_text
+from agentd.actors.text import as_text, well_formed
 
 SUMMARY = 256  # Redis cuts summaries to their exact length; this only spares it the bytes
 
@@ -24,6 +24,10 @@ def value(payload: Any, *, as_json: bool = False) -> dict[str, str]:
     if isinstance(payload, str) and not as_json:
         return {"text": payload, "format": "text"}
     return {"text": json_text(payload), "format": "json"}
+
+
+def paths(names: list[str] | None) -> str | None:
+    return None if names is None else json_text([well_formed(name) for name in names])
 
 
 def milliseconds(seconds: float | None) -> int | None:

@@ -149,20 +149,18 @@ class Lease:
     def announce_tool(self, call: ToolCall) -> None:
         self._post("start_tool", **_about(call))
 
-    async def start_tool(self, call: ToolCall, record: Record | None, place: str) -> bool:
-        """Gives whether the run has saved the uncommitted work in `place`."""
+    async def start_tool(
+        self, call: ToolCall, record: Record | None, *, changes_files: bool
+    ) -> int:
+        """Gives the number of the run's period, if the call changes files."""
         stored = record and json_text(record)
-        reply = await self._ask("start_tool", record=stored, place=place, **_about(call))
-        return bool(reply["saved"])
+        reply = await self._ask(
+            "start_tool", record=stored, changes_files=changes_files, **_about(call)
+        )
+        return int(reply["period"])
 
-    def finish_tool(
-        self,
-        call: ToolCall,
-        result: Returned,
-        place: str | None = None,
-        saved: dict[str, str] | None = None,
-    ) -> None:
-        self._post("finish_tool", result=_result(call, result, saved), place=place)
+    def finish_tool(self, call: ToolCall, result: Returned, notices: tuple[str, ...] = ()) -> None:
+        self._post("finish_tool", result=_result(call, result, notices))
 
     def report_fault(self, tool: str, reason: str) -> None:
         self._post("report_fault", tool=tool, reason=reason)
@@ -290,14 +288,12 @@ def _about(call: ToolCall) -> dict[str, str]:
     return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:SUMMARY]}
 
 
-def _result(
-    call: ToolCall, result: Returned, saved: dict[str, str] | None = None
-) -> dict[str, Any]:
+def _result(call: ToolCall, result: Returned, notices: tuple[str, ...] = ()) -> dict[str, Any]:
     return present(
         record=json_text(result),
         tool=call.name,
         call_id=call.id,
         is_error=result.is_error,
         summary=result.text[:SUMMARY],
-        saved=saved or None,
+        notices=notices or None,
     )

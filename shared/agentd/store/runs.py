@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from agentd.actors.blueprint import Blueprint, Setup
 from agentd.actors.ids import new_id
 from agentd.actors.money import nanos
@@ -55,15 +57,25 @@ async def resume(redis: Connection, run_id: str, cost_limit: float | None) -> in
     return int(await redis.post("resume", run=run_id, **limit))
 
 
-async def recover(redis: Connection, run_id: str) -> None:
-    await redis.post("recover", run=run_id)
+async def recover(redis: Connection, run_id: str, changed_files: list[str] | None = None) -> None:
+    await redis.post("recover", run=run_id, changed_files=arguments.paths(changed_files))
 
 
 async def mark_mirrored(redis: Connection, run_id: str, seq: int) -> None:
     await redis.post("mark_mirrored", run=run_id, seq=seq)
 
 
-async def purge(redis: Connection, retention: float) -> None:
+async def purge(redis: Connection, retention: float) -> set[str]:
     """Deletes the finished runs that were mirrored more than `retention` seconds ago."""
-    while await redis.post("purge", retention_ms=arguments.milliseconds(retention)):
-        pass
+    deleted = set()
+    while run_id := await redis.post("purge", retention_ms=arguments.milliseconds(retention)):
+        deleted.add(run_id)
+    return deleted
+
+
+async def agree_on_protections(
+    redis: Connection, run_id: str, paths: dict[str, str]
+) -> dict[str, str]:
+    """Offers the run's protected paths with their reasons, and gives those that were first."""
+    kept = await redis.post("agree_on_protections", run=run_id, paths=arguments.json_text(paths))
+    return msgspec.json.decode(kept, type=dict[str, str])

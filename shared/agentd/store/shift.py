@@ -9,16 +9,22 @@ from msgspec import Struct
 from redis import RedisError
 
 from agentd.actors.host import Host
-from agentd.store.arguments import json_text
+from agentd.store.arguments import json_text, paths
 from agentd.store.connection import Connection
 from agentd.store.lease import Taken
 
 _BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
 
 
+class DueSave(Struct, frozen=True):
+    run: str
+    period: int
+
+
 class Tick(Struct, frozen=True):
     revoked: list[str] = []  # each "ACTOR TOKEN"
     next_ms: float | None = None
+    saves: list[DueSave] = []
 
 
 class Shift:
@@ -31,6 +37,17 @@ class Shift:
     async def take(self, count: int, *, idle: bool) -> list[Taken]:
         leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
         return [msgspec.convert(lease, Taken) for lease in leases or ()]
+
+    async def finish_saving(
+        self, due: DueSave, changed_files: list[str] | None, notice: str | None = None
+    ) -> None:
+        await self._redis.post(
+            "finish_saving",
+            run=due.run,
+            period=due.period,
+            changed_files=paths(changed_files),
+            notice=notice,
+        )
 
     async def listen(self, on_ring: Callable[[], object]) -> None:
         """Calls `on_ring` whenever there may be work. Ticks make up for any ring that is lost."""

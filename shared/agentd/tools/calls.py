@@ -74,7 +74,7 @@ class Request(Struct, frozen=True, kw_only=True):
     env: dict[str, str]
     setup: Setup
     seen: dict[str, str] = {}
-    save_first: bool = False  # save the workspace's uncommitted work before changing anything
+    period: int = 0  # of the run; the workspace is saved before the first change in each
     as_step: bool = False  # a workflow's command: its standard output is a value
 
 
@@ -82,5 +82,5 @@ class Outcome(Struct, frozen=True):
     text: str
     is_error: bool = False
     seen: dict[str, str] = {}
-    saved: dict[str, str] | None = None  # if it has saved uncommitted work: each folder's ref
+    notices: tuple[str, ...] = ()  # for the user
     failure: str | None = None  # why a command failed, in a few words

@@ -3,7 +3,8 @@
 import asyncio
 import errno
 import os
-from collections import defaultdict
+from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,14 +12,19 @@ import msgspec
 from msgspec.structs import replace
 
 from agentd import environment
+from agentd.actors.blueprint import Setup
+from agentd.actors.grants import WHOLE_WORKSPACE, Access, access
 from agentd.actors.host import Host
 from agentd.actors.text import well_formed
 from agentd.errors import ToolError
-from agentd.tools import calls, files
-from agentd.tools.bash import bash
-from agentd.tools.calls import CHANGING_TOOLS, WORLD_ARGUMENTS, Arguments, Outcome, Request
-from agentd.tools.sandbox import sandbox_fault
-from agentd.tools.snapshot import save_uncommitted
+from agentd.links import locate
+from agentd.tools import calls
+from agentd.tools.builtin import files
+from agentd.tools.builtin.bash import bash
+from agentd.tools.calls import WORLD_ARGUMENTS, Arguments, Outcome, Request
+from agentd.tools.run_workspace import RunWorkspace
+from agentd.tools.sandbox.bubblewrap import sandbox_fault
+from agentd.tools.threads import in_a_thread
 from agentd.tools.workspace import Workspace
 
 A = TypeVar("A", bound=Arguments)
@@ -31,7 +37,7 @@ def this_host(
     return Host(
         root=str(root),
         home=str(Path.home().resolve()),
-        sandbox_fault=None if unsandboxed else sandbox_fault(),
+        sandbox_fault=None if unsandboxed else sandbox_fault(str(root)),
         unsandboxed=unsandboxed,
         mcp_commands=mcp_commands,
         embedded=embedded,
@@ -52,12 +58,15 @@ def parse_arguments(kind: type[A], given: dict[str, Any]) -> A:
 
 class Toolbox:
     def __init__(self, host: Host, watcher_home: Path) -> None:
-        self.host = host
-        self._watchers_files = [str(watcher_home / name) for name in ("events", "actors")]
-        self._own_state = [str(environment.state_folder()), str(environment.socket_folder())]
+        self.host, self._watcher_home = host, watcher_home
         self._commands = asyncio.Semaphore(MOST_COMMANDS)
-        self._saving: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._saved: dict[tuple[str, str], dict[str, str]] = {}
+        self._recent_runs = lru_cache(maxsize=64)(self._open_run)
+
+    def of_run(self, run_id: str, setup: Setup) -> RunWorkspace:
+        return self._recent_runs(run_id, replace(setup, script=None))
+
+    def _open_run(self, run_id: str, setup: Setup) -> RunWorkspace:
+        return RunWorkspace(self.host, self._watcher_home, run_id, setup)
 
     def folder(self, workspace: str) -> str:
         folder = os.path.normpath(Path(self.host.root, workspace))
@@ -67,13 +76,14 @@ class Toolbox:
 
     async def run(self, request: Request) -> Outcome:
         """Whatever goes wrong becomes an outcome that the model can read."""
-        saved = None
+        notices: list[str] = []
         try:
             call = parse_arguments(WORLD_ARGUMENTS[request.tool], request.input)
-            workspace = self._workspace(request)
-            if request.save_first and request.tool in CHANGING_TOOLS:
-                saved = await self._save(request)
-            outcome = await self._run(call, workspace, request)
+            self.folder(request.workspace)
+            if isinstance(call, calls.Bash):
+                outcome = await self._run_command(call, request, notices)
+            else:
+                outcome = await in_a_thread(lambda: self._use_files(call, request, notices))
         except ToolError as error:
             outcome = Outcome(str(error), is_error=True, failure=well_formed(str(error)))
         except OSError as error:
@@ -81,44 +91,54 @@ class Toolbox:
             text = f"{request.input.get('path', request.tool)}: {problem}."
             outcome = Outcome(text, is_error=True, failure=text)
         seen = {path: mark for path, mark in outcome.seen.items() if well_formed(path) == path}
-        return replace(outcome, text=well_formed(outcome.text), seen=seen, saved=saved)
+        told = tuple(map(well_formed, notices))
+        return replace(outcome, text=well_formed(outcome.text), seen=seen, notices=told)
 
-    def _workspace(self, request: Request) -> Workspace:
-        folder = self.folder(request.workspace)
-        unchosen = request.setup.default_files and Path(self.host.home).is_relative_to(folder)
-        named = [Path(self.host.root, path).resolve() for path in request.setup.guarded]
-        guarded = [*self._watchers_files, *(str(path) for path in named if path.is_file())]
-        grants = () if unchosen else request.files
-        return Workspace(folder, grants, guarded=guarded, hidden=self._own_state)
+    def _workspace(self, request: Request, *, fresh: bool) -> Workspace:
+        protections = self.of_run(request.run_id, request.setup).protections(fresh=fresh)
+        return Workspace(self.folder(request.workspace), request.files, protections)
 
-    async def _save(self, request: Request) -> dict[str, str]:
-        key = (request.workspace, request.run_id)
-        if len(self._saved) > 10_000:
-            self._saved.clear()
-        async with self._saving[key]:
-            if key not in self._saved:
-                self._saved[key] = await asyncio.to_thread(
-                    save_uncommitted, Path(self.host.root), *key
-                )
-        self._saving.pop(key, None)
-        return self._saved[key]
+    async def _run_command(self, call: calls.Bash, request: Request, notices: list[str]) -> Outcome:
+        if self.host.sandbox_fault:
+            raise ToolError(f"bash cannot run: {self.host.sandbox_fault}")
+        run, guards = self.of_run(request.run_id, request.setup), ExitStack()
 
-    async def _run(self, call: Arguments, workspace: Workspace, request: Request) -> Outcome:
-        match call:
-            case calls.Read():
-                return await asyncio.to_thread(files.read, workspace, call)
-            case calls.Write():
-                return await asyncio.to_thread(files.write, workspace, call, request.seen)
-            case calls.Edit():
-                return await asyncio.to_thread(files.edit, workspace, call, request.seen)
-            case calls.Bash() if self.host.sandbox_fault:
-                raise ToolError(f"bash cannot run: {self.host.sandbox_fault}")
-            case calls.Bash():
-                async with self._commands:
-                    return await bash(workspace, call, request, sandboxed=not self.host.unsandboxed)
-        from agentd.tools import search  # its libraries would slow the start of every run
+        def prepare() -> Workspace:
+            mark = guards.enter_context(run.changing(request.period, notices, is_command=True))
+            workspace = self._workspace(request, fresh=True)
+            guards.enter_context(run.disarming(workspace.protections, mark))
+            return workspace
 
-        if isinstance(call, calls.Glob):
-            return await asyncio.to_thread(search.glob, workspace, call)
-        assert isinstance(call, calls.Grep)
-        return await asyncio.to_thread(search.grep, workspace, call)
+        async with self._commands:
+            try:
+                return await bash(self.host, run.site, await in_a_thread(prepare), call, request)
+            finally:
+                await in_a_thread(guards.close)
+
+    def _use_files(self, call: Arguments, request: Request, notices: list[str]) -> Outcome:
+        if isinstance(call, calls.Glob | calls.Grep):
+            from agentd.tools.builtin import search  # its libraries would slow every run's start
+
+            workspace = self._workspace(request, fresh=True)
+            if isinstance(call, calls.Glob):
+                return search.glob(workspace, call)
+            return search.grep(workspace, call)
+        assert isinstance(call, calls.Read | calls.Write | calls.Edit)
+        fresh = self._may_be_protected(request, call.path)
+        if isinstance(call, calls.Read):
+            return files.read(self._workspace(request, fresh=fresh), call)
+        run = self.of_run(request.run_id, request.setup)
+        with run.changing(request.period, notices, is_command=False):
+            workspace = self._workspace(request, fresh=fresh)
+            commands_run = run.saved.calls.has_commands()
+            if isinstance(call, calls.Write):
+                return files.write(workspace, call, request.seen, commands_run=commands_run)
+            return files.edit(workspace, call, request.seen, commands_run=commands_run)
+
+    def _may_be_protected(self, request: Request, path: str) -> bool:
+        """Whether its names call for a fresh survey, since the user may just have made it."""
+        real = "\0" not in path and locate(self.folder(request.workspace), path)
+        spellings = [path, real] if real else [path]
+        completes_a_repository = {"HEAD", "objects", "refs", "commondir"} & set(path.split("/"))
+        is_guarded = any(access(WHOLE_WORKSPACE, p) < Access.WRITE for p in spellings)
+        return is_guarded or bool(completes_a_repository)

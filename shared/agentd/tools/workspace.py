@@ -1,50 +1,65 @@
-"""One plan of what an actor may touch, which serves the file tools and the sandbox's mounts."""
+"""What one actor may touch. It serves the file tools and the sandbox's mounts alike."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
-from agentd.actors.grants import Access, Grant, Grants, access, is_secret, relative, within
+from agentd.actors.grants import Access, Grant, Grants, covering, relative, within
 from agentd.errors import ToolError
 from agentd.links import locate
+from agentd.protection.rules import Protections, Reason, Verdict
+from agentd.protection.survey import join, lineage, makes_a_git_folder
 
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Workspace:
-    """Access goes by a file's real path. No grant reaches through a link, and none escapes one."""
+    """Access goes by a file's real path. No grant reaches through a link, and none escapes one.
 
-    def __init__(
-        self, folder: str, grants: Grants, *, guarded: list[str], hidden: list[str]
-    ) -> None:
-        self.folder = folder
-        restrictions = (g for g in grants if g.access == Access.READ and g.path != ".")
-        linked = [(g.path, locate(folder, g.path)) for g in restrictions]
-        self.grants = grants + tuple(
-            Grant(real, "read-only")
-            for path, real in linked
-            if real and real != path and access(grants, real)
-        )
-        self.guarded, self.hidden = self._inside(guarded), self._inside(hidden)
-        self.hidden_folders = hidden
+    Paths are relative to `folder`, the actor's own workspace, which lies in that of its run.
+    """
 
-    def _inside(self, places: list[str]) -> list[str]:
-        """Those of these real places that are in the workspace, or that it is in."""
-        here = self.folder.rstrip("/")
-        return [
-            "." if within(here, place) else relative(place, here)
-            for place in places
-            if within(here, place) or within(place, here)
-        ]
+    def __init__(self, folder: str, grants: Grants, protections: Protections) -> None:
+        self.folder, self.protections = folder, protections
+        self.grants = _with_linked_restrictions(folder, grants) if protections.run_grants else ()
+        self._below = relative(folder, protections.survey.folder.rstrip("/"))
+        self._grants_in_run = tuple(Grant(self._in_run(g.path), g.mode) for g in self.grants)
+
+    def _in_run(self, path: str) -> str:
+        return self._below if path == "." else join(self._below, path)
+
+    def judge(self, path: str) -> Verdict:
+        return self.protections.judge(self._in_run(path), self._grants_in_run)
 
     def access(self, path: str) -> Access:
-        if any(within(path, place) for place in self.hidden):
-            return Access.NONE
-        granted = access(self.grants, path)
-        if granted == Access.WRITE and any(within(path, place) for place in self.guarded):
-            return Access.READ
-        return granted
+        return self.judge(path).access
+
+    def substitute(self, path: str) -> bytes | None:
+        """What the actor sees in place of the file's content, if anything."""
+        return self.protections.substitute(self._in_run(path), self._grants_in_run)
+
+    def protected(self) -> dict[str, Reason]:
+        """The protected paths that lie in this workspace."""
+        reasons = self.protections.reasons.items()
+        return {relative(p, self._below): reason for p, reason in reasons if within(p, self._below)}
+
+    def limited_paths(self) -> dict[str, Access]:
+        """The outermost paths at which a protection takes away some of the actor's access."""
+        limited = {}
+        for path, reason in self.protected().items():
+            verdict, parent = self.judge(path), path.rpartition("/")[0] or "."
+            is_new_here = path == "." or verdict.access != self.access(parent)
+            if verdict.reason and is_new_here and reason is not Reason.INTERNAL:
+                limited[path] = verdict.access
+        return limited
+
+    @cached_property
+    def boundaries(self) -> set[str]:
+        """The paths whose access may differ from that of their folder."""
+        return {*self.protected(), *(grant.path for grant in self.grants)}
 
     def leads_to_a_grant(self, folder: str) -> bool:
         return any(within(grant.path, folder) for grant in self.grants)
@@ -59,15 +74,26 @@ class Workspace:
     def check(self, path: str, needed: Access) -> str:
         """The real path of a file that the actor may use so."""
         real = self.resolve(path)
-        granted = self.access(real)
-        name = Path(path).name
-        if is_secret(name) and not any(Path(g.path).name in (name, real) for g in self.grants):
-            raise ToolError(f"{path} is hidden: .env files need a grant that names them.")
-        if granted >= needed:
+        verdict = self.judge(real)
+        if verdict.access == needed == Access.WRITE:
+            verdict = self._judge_new_file(real) or verdict
+        if verdict.access >= needed:
             return real
         via = "" if real == os.path.normpath(path) else f" (really {real})"
-        state = "read-only for you" if granted else "not among your files"
-        raise ToolError(f"{path}{via} is {state}.")
+        raise ToolError(f"{path}{via} is {explain(verdict, needed)}")
+
+    def _judge_new_file(self, path: str) -> Verdict | None:
+        """A file that does not exist yet is not in the survey, and is judged by its name."""
+        if os.path.lexists(Path(self.folder, path)):
+            return None
+        in_run, listings = self._in_run(path), self.protections.survey.listings
+        for place in list(lineage(in_run))[:-1]:
+            parent, _, name = place.rpartition("/")
+            listing = listings.get(parent or ".")
+            beside = {*listing.files, *listing.folders} if listing else set()
+            if name not in beside and makes_a_git_folder(beside | {name}):
+                return Verdict(Access.READ, place, Reason.RUN_BY_GIT)
+        return self.protections.judge_by_name(in_run, self._grants_in_run)
 
     @contextmanager
     def open_folder(self, path: str, *, create: bool = False) -> Iterator[int]:
@@ -83,3 +109,21 @@ class Workspace:
             yield descriptor
         finally:
             os.close(descriptor)
+
+
+def explain(verdict: Verdict, needed: Access) -> str:
+    """Why the access is less than is needed, and which grant would give more."""
+    if not verdict.reason:
+        return "read-only for you." if verdict.access else "not among your files."
+    state = f"{'read-only' if verdict.access else 'hidden'}, since {verdict.reason.value}."
+    if verdict.reason.access_if_named < needed:
+        return state
+    grant = {"path": verdict.place, "mode": "read-write" if needed > Access.READ else "read-only"}
+    return f"{state} The user can add this to the run's capabilities.files: {json.dumps(grant)}"
+
+
+def _with_linked_restrictions(folder: str, grants: Grants) -> Grants:
+    """A read-only grant of a link also makes the link's target read-only."""
+    restrictions = (g.path for g in grants if g.access == Access.READ and g.path != ".")
+    targets = (real for path in restrictions if (real := locate(folder, path)) and real != path)
+    return grants + tuple(Grant(real, "read-only") for real in targets if covering(grants, real))

@@ -3,7 +3,7 @@
 -- Payloads, records and settings are opaque text here: cjson would turn [] into {} and round.
 
 local Actor, Cache, Events, Ledger, Life, Mail = {}, {}, {}, {}, {}, {}
-local Ready, Rows, Run, Timers, Turn, Workers = {}, {}, {}, {}, {}, {}
+local Ready, Rows, Run, Saving, Timers, Turn, Workers = {}, {}, {}, {}, {}, {}, {}
 local transitions = {}
 
 local call, quote, null = redis.call, cjson.encode, cjson.null

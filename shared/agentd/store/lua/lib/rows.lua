@@ -8,7 +8,7 @@ do
     unconfirmed = 0, queued = 0, hold = 0, hold_input = 0, hold_tokens = 0, hold_rate = 0,
     hold_size = 0, format = 0, seq = 0, messages = 0, actors = 0, live = 0, moving = 0, leased = 0,
     offered = 0, backlog = 0, tickets = 0, model_calls = 0, active_at = 0, stopped_at = 0,
-    paused_at = 0, paused_ms = 0,
+    paused_at = 0, paused_ms = 0, period = 0, saving = 0,
   }
   local rows, stored, defaults = {}, {}, { __index = ZEROS }
 

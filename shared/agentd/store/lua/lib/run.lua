@@ -45,6 +45,7 @@ do
     local root = Actor.get(run.root)
     raw.cost_usd, raw.unconfirmed_usd = usd(root.spent), usd(root.unconfirmed)
     raw.handoffs = array(call('LRANGE', key(run, 'handoffs'), 0, -1))
+    raw.changed_files = call('GET', key(run, 'changed_files')) or '[]'
     raw.result = call('GET', key(run, 'result')) or 'null'
     Events.emit(root, kind, { status = run.status, reason = reason or null, actors = run.actors,
       model_calls = run.model_calls }, raw)
@@ -97,13 +98,15 @@ do
     if run.status ~= 'running' and run.status ~= 'paused' then
       return
     elseif run.live == 0 then
+      if Saving.delays(run) then return end
       run.status = run.ending or 'completed'
       announce(run, 'run_complete', run.reason, {})
     elseif run.status == 'running' and run.halted then
-      if run.leased == 0 then Run.pause(run, 'interrupted') end
+      if run.leased == 0 and not Saving.delays(run) then Run.pause(run, 'interrupted') end
     elseif run.status == 'running' and run.moving == 0 then
       local first = call('ZRANGE', key(run, 'stuck'), 0, 0)[1]
       if not first then return drain(run) end
+      if Saving.delays(run) then return end
       local stuck = Actor.get(first)
       local cause = stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''
       Run.pause(run, stuck.waiting_for .. cause)

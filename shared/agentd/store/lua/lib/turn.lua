@@ -77,13 +77,15 @@ do
     end
   end
 
-  -- `result` is {record, tool, call_id, is_error, summary, saved}.
+  -- `result` is {record, tool, call_id, is_error, summary, notices}.
   function Turn.store_result(actor, result)
     Actor.append(actor, result.record)
     actor.deaths = 0
+    for _, text in ipairs(result.notices or {}) do
+      Events.emit(actor, 'run_notice', { text = text })
+    end
     Events.emit(actor, 'tool_result', { tool = result.tool, call_id = result.call_id,
-      is_error = result.is_error, result_summary = Events.summary(result.summary),
-      saved = result.saved })
+      is_error = result.is_error, result_summary = Events.summary(result.summary) })
   end
 
   -- An interrupted run starts nothing new: its actors go back to the backlog.

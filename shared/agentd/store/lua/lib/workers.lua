@@ -43,11 +43,17 @@ do
     end
   end
 
+  function Workers.any_alive()
+    return call('ZCOUNT', HEARTBEATS, digits(NOW - SILENCE_MS), '+inf') > 0
+  end
+
   function Workers.depose(worker, died)
     if call('ZREM', HEARTBEATS, worker) == 0 then return end
     call('HDEL', HEARTBEATS .. ':info', worker)
+    Saving.release_claims(worker)
     for _, actor in ipairs(Ready.expel(worker)) do
       if actor.worker == worker then
+        Saving.note_crash(Run.of(actor))
         local unconfirmed = actor.hold_state == 'sent' and Ledger.abandon(actor)
         if unconfirmed then
           Events.emit(actor, 'model_retry', { reason = 'its worker was lost' },

@@ -4,5 +4,7 @@ function transitions.mark_mirrored(args)
   local run = Run.get(args.run)
   if run and run.seq > args.seq then return end
   call('SREM', 'agentd:unmirrored', args.run)
-  if run and run.live == 0 then call('ZADD', 'agentd:mirrored', 'NX', digits(NOW), run.id) end
+  if run and run.live == 0 and run.saving == 0 then
+    call('ZADD', 'agentd:mirrored', 'NX', digits(NOW), run.id)
+  end
 end

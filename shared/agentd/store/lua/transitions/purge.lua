@@ -1,10 +1,10 @@
 -- Deletes a part of the oldest finished run that was mirrored more than `retention_ms` ago.
---   reply: whether there was one
+--   reply: that run's id, if there was one
 do
   local ACTOR_KEYS =
     { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
-  local RUN_KEYS =
-    { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog', 'saved', 'prefixes' }
+  local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog', 'saved',
+    'prefixes', 'protections', 'changed_files' }
 
   local function delete(row_key, parts)
     local keys = { row_key }
@@ -29,6 +29,6 @@ do
       delete(run.key, RUN_KEYS)
       call('ZREM', 'agentd:mirrored', id)
     end
-    return true
+    return id
   end
 end

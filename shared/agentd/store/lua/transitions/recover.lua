@@ -1,10 +1,12 @@
 -- Whatever worked on an embedded run is gone: its process died, or gives up its calls.
 -- If it was running, it has been paused since its last event.
---   args: run
+--   args: run, changed_files (JSON, if the caller has saved the run's files)
 --   events: model_retry, run_pause
 function transitions.recover(args)
   local run = Run.get(args.run) or refuse('unknown_run', args.run)
   local died_at = run.active_at
   Workers.depose_all()
+  Saving.delays(run)
+  Saving.finish(run, args.changed_files)
   if run.status == 'running' and run.live > 0 then Run.pause(run, 'interrupted', died_at) end
 end

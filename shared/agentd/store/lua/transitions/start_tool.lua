@@ -1,6 +1,6 @@
 -- A tool call begins.
---   args: tool, call_id, summary; for a call with effects, record and place (its workspace)
---   reply: {saved}: whether the run has saved the workspace's uncommitted work; or {released}
+--   args: tool, call_id, summary; for a call with effects, record, and changes_files
+--   reply: {period} (as in lib/saving.lua), or {released}
 --   events: tool_call
 transitions.start_tool = fenced(function(actor, args)
   local interrupted = args.record and Turn.interrupted(actor)
@@ -8,5 +8,5 @@ transitions.start_tool = fenced(function(actor, args)
   if args.record then Actor.append(actor, args.record) end
   Events.emit(actor, 'tool_call',
     { tool = args.tool, call_id = args.call_id, input_summary = Events.summary(args.summary) })
-  return { saved = args.place and call('SISMEMBER', key(Run.of(actor), 'saved'), args.place) == 1 }
+  return { period = args.changes_files and Saving.note_change(Run.of(actor)) or 0 }
 end)

@@ -1,8 +1,9 @@
 -- A worker's heartbeat. It also fires timers and deposes silent workers.
 --   args: info (what this worker can do, as JSON)
---   reply: revoked (leases that this worker has lost), next_ms (until the next timer)
+--   reply: revoked (leases that this worker has lost), next_ms (until the next timer),
+--          saves (the runs whose files it is to save, each {run, period})
 function transitions.tick(args)
   Workers.beat(args.info)
   Workers.depose_silent()
-  return { next_ms = Timers.fire(), revoked = Workers.take_revoked() }
+  return { next_ms = Timers.fire(), revoked = Workers.take_revoked(), saves = Saving.claim() }
 end

@@ -13,9 +13,9 @@ from wcmatch._wcparse import PatternLimitException
 
 from agentd.actors.grants import Access
 from agentd.errors import ToolError
+from agentd.tools.builtin.files import is_binary, read_file
+from agentd.tools.builtin.walk import Found, walk
 from agentd.tools.calls import Glob, Grep, Outcome
-from agentd.tools.files import is_binary, read_file
-from agentd.tools.walk import Found, walk
 from agentd.tools.workspace import Workspace
 
 MOST_LINES = 1000
@@ -80,7 +80,8 @@ def grep(workspace: Workspace, call: Grep) -> Outcome:
             if time.monotonic() > deadline:
                 raise TimeoutError
             try:
-                data, _ = read_file(name, folder)
+                if (data := workspace.substitute(path)) is None:
+                    data, _ = read_file(name, folder)
             except (OSError, ToolError):
                 continue
             if not is_binary(data):

@@ -2,10 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from agentd.programs import search_path
+from agentd.protection.git_config import CONFIG_FILES
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # Not all of /etc: a worker that runs as root could read its passwords and keys.
@@ -34,10 +37,6 @@ _TOOL_HOMES = (
 @cache
 def system_files() -> list[str]:
     return [str(path) for name in SYSTEM_FILES for path in sorted(Path("/etc").glob(name))]
-
-
-def search_path() -> list[str]:
-    return [entry for entry in os.environ.get("PATH", "").split(":") if entry.startswith("/")]
 
 
 def virtual_environment(workspace: str) -> Path | None:
@@ -78,8 +77,9 @@ def _existing_parts(folders: set[Path]) -> set[str]:
 
 
 @cache
-def behind_path() -> set[str]:
-    folders = {Path(entry) for entry in search_path() if os.access(entry, os.R_OK | os.X_OK)}
+def behind_path(workspace: str) -> set[str]:
+    entries = search_path(workspace)
+    folders = {Path(entry) for entry in entries if os.access(entry, os.R_OK | os.X_OK)}
     for folder in [f for f in folders if f.is_dir() and (not _is_system(f) or "local" in f.parts)]:
         folders |= {
             to for entry in folder.iterdir() for to in _linked_to(entry) if to.name == "bin"
@@ -96,11 +96,21 @@ def behind_environment(environment: Path) -> set[str]:
     return _existing_parts({f for f in folders if any(f.parent.glob("lib/python3*/os.py"))})
 
 
-def package_caches() -> dict[str, str]:
+def package_caches(workspace: str) -> dict[str, str]:
     """Downloaded packages that a program on PATH looks for, by their place in its home."""
     cargo = Path.home() / ".cargo"
-    parts = ("registry", "git") if str(cargo / "bin") in search_path() else ()
+    parts = ("registry", "git") if str(cargo / "bin") in search_path(workspace) else ()
     return {f".cargo/{part}": str(cargo / part) for part in parts}
+
+
+def git_configs(folders: Iterable[str]) -> Iterator[Path]:
+    """The config files of those folders that are a repository, or hold one."""
+    for folder in map(Path, folders):
+        for git_folder in (folder, folder / ".git"):
+            if (git_folder / "HEAD").is_file():
+                for head in (git_folder / "HEAD", *git_folder.glob("modules/*/HEAD")):
+                    configs = (head.with_name(name) for name in CONFIG_FILES)
+                    yield from (config for config in configs if config.is_file())
 
 
 def git_folder(workspace: str) -> set[str]:

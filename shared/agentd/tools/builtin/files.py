@@ -50,8 +50,9 @@ def _digest(data: bytes) -> str:
 def read(workspace: Workspace, call: Read) -> Outcome:
     real = workspace.check(call.path, Access.READ)
     parent, _, name = real.rpartition("/")
-    with workspace.open_folder(parent) as folder:
-        data, _ = read_file(name, folder)
+    if (data := workspace.substitute(real)) is None:
+        with workspace.open_folder(parent) as folder:
+            data, _ = read_file(name, folder)
     if is_binary(data):
         raise ToolError(f"{call.path} is not UTF-8 text. It has {len(data):,} bytes.")
     first = max(call.offset, 1)
@@ -82,10 +83,24 @@ class _Slot:
         with suppress(FileNotFoundError):
             self.data, self._status = read_file(name, folder)
 
-    def replace(self, data: bytes) -> None:
-        """All or nothing, so a crash or a full disk leaves the old content."""
+    def store(self, data: bytes, *, commands_run: bool) -> None:
+        """A command that has the file open or mounted would lose its writes to a new one."""
         if self._status and not os.access(self._name, os.W_OK, dir_fd=self._folder):
             raise ToolError(f"{self._name} is write-protected.")
+        if commands_run and self._status and self._status.st_nlink == 1:
+            self._overwrite(data)
+        else:
+            self._replace(data)
+
+    def _overwrite(self, data: bytes) -> None:
+        flags = os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(self._name, flags, dir_fd=self._folder), "wb") as file:
+            file.write(data)
+            file.truncate()
+            os.fsync(file)
+
+    def _replace(self, data: bytes) -> None:
+        """All or nothing, so a crash or a full disk leaves the old content."""
         draft, folder = f".agentd-{secrets.token_hex(6)}", self._folder
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         try:
@@ -111,18 +126,23 @@ def _slot(workspace: Workspace, real: str, *, create: bool) -> Iterator[_Slot]:
         yield _Slot(folder, name)
 
 
-def write(workspace: Workspace, call: Write, seen: dict[str, str]) -> Outcome:
+def write(
+    workspace: Workspace, call: Write, seen: dict[str, str], *, commands_run: bool
+) -> Outcome:
     if call.path.endswith("/"):
         raise ToolError(f"{call.path} would be a folder. Writing a file in it makes it.")
     real, data = workspace.check(call.path, Access.WRITE), call.content.encode()
     with _slot(workspace, real, create=True) as slot:
         if slot.data is not None and real in seen and seen[real] != _digest(slot.data):
             raise ToolError(f"{call.path} has changed since you read it. Read it again first.")
-        slot.replace(data)
-    return Outcome(f"Wrote {len(data):,} bytes to {call.path}.", seen={real: _digest(data)})
+        slot.store(data, commands_run=commands_run)
+    said = f"Wrote {len(data):,} bytes to {call.path}."
+    if slot.data and real not in seen:
+        said += f" This replaced a file of {len(slot.data):,} bytes that you had not read."
+    return Outcome(said, seen={real: _digest(data)})
 
 
-def edit(workspace: Workspace, call: Edit, seen: dict[str, str]) -> Outcome:
+def edit(workspace: Workspace, call: Edit, seen: dict[str, str], *, commands_run: bool) -> Outcome:
     real = workspace.check(call.path, Access.WRITE)
     if not call.old:
         raise ToolError("`old` is empty. Give the text to replace, or use write.")
@@ -135,7 +155,7 @@ def edit(workspace: Workspace, call: Edit, seen: dict[str, str]) -> Outcome:
         crlf = line_end > 0 and before[line_end - 1] == ord("\r")
         new = re.sub(rb"\r?\n", b"\r\n", call.new.encode()) if crlf else call.new.encode()
         after = before[:start] + new + before[stop:]
-        slot.replace(after)
+        slot.store(after, commands_run=commands_run)
     # If somebody else has changed the file too, this actor has still not seen all of it.
     current = seen.get(real) in (None, _digest(before))
     return Outcome(

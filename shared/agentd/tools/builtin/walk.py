@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentd.actors.grants import is_secret
 from agentd.errors import ToolError
-from agentd.tools.files import read_file
-from agentd.tools.ignoring import IgnoreFile, from_the_repository, is_ignored
+from agentd.tools.builtin.files import read_file
+from agentd.tools.builtin.gitignore import IgnoreFile, from_the_repository, is_ignored
 from agentd.tools.workspace import FOLDER, Workspace
 
 Found = tuple[str, int, str]  # a file's path, its open folder, and its name there
@@ -42,7 +41,7 @@ def _walk(
     for entry in entries:
         name, path = entry.name, prefix + entry.name
         if entry.is_file(follow_symlinks=False):
-            granted = (readable and not is_secret(name)) or workspace.access(path)
+            granted = workspace.access(path) if path in workspace.boundaries else readable
             if granted and not is_ignored(rules, path):
                 yield path, folder, name
         elif entry.is_dir(follow_symlinks=False) and name != ".git" and depth != 1:

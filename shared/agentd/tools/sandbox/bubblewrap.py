@@ -1,0 +1,209 @@
+"""The arguments that make bubblewrap show a command its actor's files and nothing more."""
+
+import os
+import stat
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from agentd.actors.grants import Access, within
+from agentd.errors import ToolError
+from agentd.programs import find_program
+from agentd.protection import git_config
+from agentd.protection.discovery import WATCHER_FOLDERS, Site
+from agentd.tools.sandbox import host_mounts, inner_git
+from agentd.tools.sandbox.plan import Mount, plan_mounts
+from agentd.tools.workspace import Workspace
+
+HOME = "/tmp/home"
+_LARGEST_TMP = 4 * 1024**3
+_MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
+_ISOLATION = (
+    *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--cap-drop", "ALL", "--new-session", "--die-with-parent"),
+)
+
+
+@cache
+def _base() -> tuple[str, ...]:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limited = ("--size", str(min(memory // 4, _LARGEST_TMP)), "--tmpfs")
+    arguments = [*_ISOLATION, "--dev", "/dev", *limited, "/dev/shm", "--remount-ro", "/dev"]
+    arguments += [*limited, "/tmp", "--dir", HOME]
+    for path in map(Path, host_mounts.SYSTEM):
+        if path.is_symlink():
+            arguments += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            arguments += ["--ro-bind", str(path), str(path)]
+    return (*arguments, *_read_only(host_mounts.system_files()))
+
+
+def _read_only(paths: Iterable[str]) -> list[str]:
+    outermost: list[str] = []
+    for path in sorted(paths):
+        if not any(within(path, above) for above in outermost):
+            outermost.append(path)
+    return [word for path in outermost for word in ("--ro-bind-try", path, path)]
+
+
+class Sandbox(ExitStack):
+    """Holds the descriptors that the mounts are made from, until the command has ended."""
+
+    def __init__(self, program: str, site: Site, workspace: Workspace, *, network: bool) -> None:
+        super().__init__()
+        self._program, self._site, self._workspace = program, site, workspace
+        self._arguments = [*_base(), *_proc(program), *([] if network else ["--unshare-net"])]
+        self._sealed: list[str] = []
+        self._hidden_files: list[Path] = []
+        self._writable_files: dict[str, int] = {}
+        self.descriptors: list[int] = []
+
+    def launcher(self, mounts: Iterable[str], variables: dict[str, str]) -> list[str]:
+        """The command line that comes before the program to run.
+
+        The variables are set inside, where LD_PRELOAD cannot reach bubblewrap, and they travel in
+        a file, where `ps` does not show them.
+        """
+        environment = host_mounts.virtual_environment(self._workspace.folder)
+        self._mount_outside(mounts, environment)
+        for mount in plan_mounts(self._workspace, environment):
+            self._mount(mount)
+        self._set_up_git()
+        for folder in [*self._sealed, "/"]:
+            self._arguments += ["--remount-ro", folder]
+        self._arguments += ["--chdir", self._workspace.folder]
+        self._arguments += [word for pair in variables.items() for word in ("--setenv", *pair)]
+        listed = self._in_memory(b"".join(os.fsencode(word) + b"\0" for word in self._arguments))
+        self.descriptors.append(listed)
+        return [self._program, "--args", str(listed)]
+
+    def replaced_files(self) -> list[str]:
+        """The files, granted one by one, that somebody else replaced while they were mounted."""
+        return [p for p, file in self._writable_files.items() if not os.fstat(file).st_nlink]
+
+    def _mount_outside(self, mounts: Iterable[str], environment: Path | None) -> None:
+        folder, site = self._workspace.folder, self._site
+        asked = set(mounts)
+        if self._workspace.access(".git"):
+            asked |= host_mounts.git_folder(folder)
+        visible = asked | host_mounts.behind_path(site.folder)
+        if environment:
+            visible |= host_mounts.behind_environment(environment)
+        for place, packages in host_mounts.package_caches(site.folder).items():
+            self._arguments += ["--ro-bind-try", packages, f"{HOME}/{place}"]
+        visible = {path for path in visible if not within(path, folder)}
+        self._arguments += _read_only(visible)
+        for config in host_mounts.git_configs(asked & visible):
+            self._substitute(git_config.without_credentials(site.git, config), str(config))
+        for place in (*site.internal, *(f"{site.watcher_home}/{name}" for name in WATCHER_FOLDERS)):
+            shown = any(within(place, path) for path in [*visible, *host_mounts.SYSTEM])
+            if shown and not within(place, folder) and Path(place).is_dir():
+                self._blank(place)
+
+    def _mount(self, mount: Mount) -> None:
+        target = str(Path(self._workspace.folder, mount.path))
+        if (descriptor := self._open(mount.path, create=mount.create)) is None:
+            return
+        self.callback(os.close, descriptor)
+        mode = os.fstat(descriptor).st_mode
+        if not mount.access and stat.S_ISDIR(mode):
+            self._blank(target)
+        elif not mount.access:
+            # Devices cannot be opened in a read-only bind, so the file never looks empty.
+            self._arguments += ["--ro-bind", os.devnull, target]
+            self._hidden_files.append(Path(target))
+        elif mount.substitute is not None:
+            self._substitute(mount.substitute, target, stat.S_IMODE(mode))
+        elif mount.access == Access.READ:
+            self._bind("--ro-bind-fd", descriptor, target)
+        else:
+            self._bind("--bind-fd", descriptor, target)
+            if stat.S_ISREG(mode):
+                self._writable_files[mount.path] = descriptor
+
+    def _set_up_git(self) -> None:
+        settings = {
+            ".gitconfig": inner_git.user_config(self._workspace, self._site.git),
+            ".config/git/ignore": inner_git.ignore_rules(self._hidden_files),
+        }
+        for name, content in settings.items():
+            self._bind("--file", self._in_memory(content), f"{HOME}/{name}")
+
+    def _open(self, path: str, *, create: bool) -> int | None:
+        parent, _, name = path.rpartition("/")
+        try:
+            with self._workspace.open_folder(parent, create=create) as folder:
+                if create and not os.access(name, os.F_OK, dir_fd=folder, follow_symlinks=False):
+                    if "." in name[1:]:
+                        os.close(os.open(name, os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=folder))
+                    else:
+                        os.mkdir(name, dir_fd=folder)
+                descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        except FileExistsError:
+            return self._open(path, create=False)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        if stat.S_ISLNK(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            return None
+        return descriptor
+
+    def _in_memory(self, content: bytes) -> int:
+        file = self.enter_context(open(os.memfd_create("agentd"), "w+b"))  # noqa: SIM115 (self closes it)
+        file.write(content)
+        file.seek(0)
+        return file.fileno()
+
+    def _substitute(self, content: bytes, target: str, mode: int = 0o644) -> None:
+        self._arguments += ["--perms", f"{mode:04o}"]
+        self._bind("--ro-bind-data", self._in_memory(content), target)
+
+    def _bind(self, option: str, descriptor: int, target: str) -> None:
+        if len(self.descriptors) + len(self._hidden_files) > _MOST_MOUNTS:
+            raise ToolError("The workspace has too many secrets and repositories for a sandbox.")
+        self.descriptors.append(descriptor)
+        self._arguments += [option, str(descriptor), target]
+
+    def _blank(self, target: str) -> None:
+        self._arguments += ["--tmpfs", target]
+        self._sealed.append(target)
+
+
+def sandbox_fault(workspace: str) -> str | None:
+    """Why commands cannot be sandboxed here, and the fix."""
+    own = "If you have a sandbox of your own, pass --no-sandbox."
+    if sys.platform != "linux":
+        return f"the sandbox needs Linux. Use the Docker Compose stack. {own}"
+    if not (program := find_program("bwrap", workspace)):
+        return f"bubblewrap is not installed. Install the package bubblewrap. {own}"
+    if (complaint := _try(program, _proc(program))) is None:
+        return None
+    return (
+        f"bubblewrap fails here ({complaint}). It needs --bind-fd and user namespaces;"
+        f" docs/tools.md says how to allow them in Docker and on Ubuntu. {own}"
+    )
+
+
+def _proc(program: str) -> tuple[str, ...]:
+    """A container whose own /proc is masked cannot mount another. Commands then have none."""
+    return ("--proc", "/proc") if _try(program, ("--proc", "/proc")) is None else ()
+
+
+@cache
+def _try(program: str, options: tuple[str, ...]) -> str | None:
+    """What bubblewrap says against the real arguments, if anything."""
+    descriptor = os.open("/usr", os.O_PATH)
+    probe = ["--unshare-net", "--ro-bind-fd", str(descriptor), "/tmp/probe", "true"]
+    try:
+        done = subprocess.run(
+            [program, *_base(), *options, *probe],
+            env={"PATH": "/usr/bin:/bin"},
+            pass_fds=[descriptor],
+            capture_output=True,
+        )
+    finally:
+        os.close(descriptor)
+    return done.stderr.decode(errors="replace").strip() if done.returncode else None

@@ -1,0 +1,28 @@
+"""How git is set up inside the sandbox."""
+
+import os
+import re
+from pathlib import Path
+
+from agentd.actors.grants import Access
+from agentd.git import Git
+from agentd.protection import git_config
+from agentd.protection.repositories import top_of
+from agentd.tools.workspace import Workspace
+
+
+def user_config(workspace: Workspace, git: Git) -> bytes:
+    """It has the user's name only for an actor that may commit."""
+    may_commit = any(
+        Path(grant.path).name == ".git" and grant.access == Access.WRITE
+        for grant in workspace.grants
+    )
+    identity = git_config.user_identity(git.at(workspace.folder)) if may_commit else ()
+    return git_config.render((("core.quotePath", "false"), *identity))
+
+
+def ignore_rules(hidden_files: list[Path]) -> bytes:
+    """Keeps git away from hidden files, at which `git add -A` would fail."""
+    paths = (file.relative_to(top_of(file.parent) or file.parent) for file in hidden_files)
+    rules = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}").replace("\n", "?") for path in paths)
+    return os.fsencode("".join(f"{rule}\n" for rule in rules))
