@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from agentd_cli.process import settle_in
+from agentd_cli.output import settle_in
 from support.model import MODEL, WAIT, Model, Request, Say, call
 from support.processes import Folder, RedisServer, eventually
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from agentd import environment
 from agentd.actors.events import stops_run
-from agentd.actors.text import one_line
 from agentd.changes.entries import Change
 from agentd.changes.review import Review
 from agentd.changes.saved_work import SavedWork
 from agentd.errors import AgentdError
+from agentd.text import one_line
 from agentd_cli.modes import Mode, current_mode, find
-from agentd_cli.process import emit, emit_bytes, tell
+from agentd_cli.output import emit, emit_bytes, tell
 
 
 async def diff(prefix: str, *, summary: bool) -> int:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from agentd.actors.blueprint import Blueprint, Step
 from agentd.actors.money import usd
-from agentd.actors.text import as_text, one_line
-from agentd.definitions.keys import workflow_schema
 from agentd.definitions.load import Options, load, parse_inputs
+from agentd.definitions.parsing.schema import workflow_schema
+from agentd.text import as_text, one_line
 from agentd.tools.toolbox import this_host
-from agentd_cli.process import emit, tell
+from agentd_cli.output import emit, tell
 
 
 def print_schema() -> None:

@@ -4,9 +4,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 
 from agentd.actors.events import Event
 from agentd.client import Client
-from agentd.store import reads
+from agentd.store import queries
 from agentd_cli.modes import Reader, Target
-from agentd_cli.process import tell
+from agentd_cli.output import tell
 
 
 def connect(url: str) -> AbstractAsyncContextManager[Client]:
@@ -20,16 +20,16 @@ class Cluster:
         self._client, self._redis = client, client.redis
 
     async def runs(self) -> list[list[Event]]:
-        found = await reads.first_and_last_events(self._redis, await reads.run_ids(self._redis))
+        found = await queries.first_and_last_events(self._redis, await queries.run_ids(self._redis))
         return [ends for ends in found if ends]
 
     async def matches(self, prefix: str) -> list[Target]:
-        if run_id := await reads.actor_field(self._redis, prefix, "run"):
+        if run_id := await queries.actor_field(self._redis, prefix, "run"):
             return [Target(run_id, prefix)]
-        run_ids = await reads.run_ids(self._redis)
+        run_ids = await queries.run_ids(self._redis)
         if prefix in run_ids:
             return [Target(prefix)]
-        members = zip(run_ids, await reads.actor_ids(self._redis, run_ids), strict=True)
+        members = zip(run_ids, await queries.actor_ids(self._redis, run_ids), strict=True)
         actors = [
             Target(run, actor) for run, ids in members for actor in ids if actor.startswith(prefix)
         ]
@@ -42,9 +42,9 @@ class Cluster:
             nonlocal seq
             events: list[Event] = []
             while True:
-                events += (page := await reads.events(self._redis, run_id, seq))
+                events += (page := await queries.events(self._redis, run_id, seq))
                 seq += len(page)
-                if len(page) < reads.PAGE:
+                if len(page) < queries.PAGE:
                     return events
 
         return read

@@ -12,7 +12,7 @@ from agentd.programs import find_program
 from agentd.store import server
 from agentd.store.connection import Connection, without_password
 from agentd.tools.sandbox.bubblewrap import sandbox_fault
-from agentd_cli.process import EXIT_USAGE, emit
+from agentd_cli.output import EXIT_USAGE, emit
 from agentd_cli.run_folder import NO_SERVER, server_program
 
 

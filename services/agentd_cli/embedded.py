@@ -10,7 +10,7 @@ from agentd import environment
 from agentd.actors.events import Event
 from agentd.errors import AgentdError
 from agentd_cli.modes import Reader, Target
-from agentd_cli.process import tell
+from agentd_cli.output import tell
 from agentd_cli.run_folder import RunFolder
 from agentd_watcher import jsonl
 

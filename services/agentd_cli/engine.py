@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentd import environment
-from agentd.actors.host import Host
 from agentd.client import Client
-from agentd.store import reads, runs
+from agentd.store import commands, queries
 from agentd.store.connection import Connection
-from agentd_cli.process import settle_in
+from agentd.tools.host import Host
+from agentd_cli.output import settle_in
 from agentd_cli.run_folder import RunFolder
 from agentd_watcher.mirror import Mirror
 
@@ -34,12 +34,12 @@ async def make_worker(
     **connection: Any,
 ) -> "Worker":
     from agentd.tools.toolbox import Toolbox
-    from agentd_worker.kit import Kit
+    from agentd_worker.context import Kit
     from agentd_worker.worker import Worker
 
     api = None
     if uses_api and environment.has_api_key():
-        from agentd_worker.anthropic_api import AnthropicApi  # the SDK is slow to import
+        from agentd_worker.model.anthropic import AnthropicApi  # the SDK is slow to import
 
         api = AnthropicApi(concurrency)
         stack.push_async_callback(api.close)
@@ -53,14 +53,14 @@ async def stored_run(folder: RunFolder) -> AsyncIterator[tuple[Connection, Mirro
     await folder.until_ready()
     async with Connection.open(folder.url, patience=30) as redis:
         mirror = Mirror(redis, Path(folder.origin().home))
-        if await reads.run_field(redis, folder.run_id, "root"):
-            await runs.recover(redis, folder.run_id, folder.save_after_a_crash())
+        if await queries.run_field(redis, folder.run_id, "root"):
+            await commands.recover(redis, folder.run_id, folder.save_after_a_crash())
         try:
             yield redis, mirror
         finally:
             folder.save_after_a_crash()  # a second interrupt leaves no worker to do it
             if folder.answers() and await mirror.catch_up():
-                status = await reads.run_field(redis, folder.run_id, "status")
+                status = await queries.run_field(redis, folder.run_id, "status")
                 if status not in ("running", "paused"):
                     folder.mark_finished()
 

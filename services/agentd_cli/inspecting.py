@@ -6,16 +6,16 @@ import msgspec
 
 from agentd.actors.events import Event, outcome_of, stops_run
 from agentd.actors.money import usd
-from agentd.actors.text import as_text, one_line
 from agentd.errors import AgentdError
+from agentd.text import as_text, one_line
 from agentd_cli.modes import Mode, current_mode, find, fold
-from agentd_cli.process import emit, emit_json
-from agentd_watcher import transcript
-from agentd_watcher.lines import activity, changed_files, next_steps, totals
-from agentd_watcher.picture import draw
-from agentd_watcher.spans import as_plain
-from agentd_watcher.transcript import section
+from agentd_cli.output import emit, emit_json
 from agentd_watcher.tree import Node, Tree, status_of
+from agentd_watcher.views import transcript
+from agentd_watcher.views.dashboard import draw
+from agentd_watcher.views.lines import activity, changed_files, next_steps, totals
+from agentd_watcher.views.styled_text import as_plain
+from agentd_watcher.views.transcript import section
 
 
 async def _tree(mode: Mode, run_id: str) -> tuple[Tree, list[Event]]:
@@ -81,15 +81,15 @@ async def _stored(mode: Mode, run_id: str, actor_id: str) -> dict[str, Any]:
     """What events do not have. It is gone once the run's retention has passed."""
     if not mode.is_stored(run_id):
         return {}
-    from agentd.store import reads
+    from agentd.store import queries
 
     async with mode.client(run_id) as client:
-        if not await reads.actor_field(client.redis, actor_id, "run"):
+        if not await queries.actor_field(client.redis, actor_id, "run"):
             return {}
         return {
-            "behavior": (await reads.behaviors(client.redis, [actor_id]))[0],
-            "mailbox": await reads.mailbox(client.redis, actor_id),
-            "conversation": await reads.history(client.redis, actor_id),
+            "behavior": (await queries.behaviors(client.redis, [actor_id]))[0],
+            "mailbox": await queries.mailbox(client.redis, actor_id),
+            "conversation": await queries.history(client.redis, actor_id),
         }
 
 

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from agentd.errors import AgentdError
-from agentd_cli.process import EXIT_INTERRUPTED, EXIT_USAGE, Output, finish, tell
+from agentd_cli.output import EXIT_INTERRUPTED, EXIT_USAGE, Output, finish, tell
 
 app = typer.Typer(
     help="An actor runtime for LLM agents.",

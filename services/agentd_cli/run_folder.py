@@ -21,7 +21,7 @@ from agentd.changes import saved_work
 from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
 from agentd.programs import find_program
-from agentd_cli.process import tell
+from agentd_cli.output import tell
 
 # The server has its own session, so that Ctrl-C does not reach it. It is stopped by the end of a
 # pipe that only this process holds, and so also when this process is killed.

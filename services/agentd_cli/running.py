@@ -10,20 +10,20 @@ from pathlib import Path
 from agentd import environment
 from agentd.actors.blueprint import Definition
 from agentd.actors.events import FORMAT
-from agentd.actors.host import Host
 from agentd.actors.ids import new_id
 from agentd.actors.limits import MAX_BYTES
 from agentd.client import Client, Run
 from agentd.definitions.load import Options, load, parse_inputs
 from agentd.errors import AgentdError
-from agentd.store import reads
+from agentd.store import queries
+from agentd.tools.host import Host
 from agentd.tools.toolbox import this_host
-from agentd_cli.attending import NO_WORKER, attend
 from agentd_cli.cluster import connect
 from agentd_cli.engine import work_on
 from agentd_cli.modes import current_mode, find
-from agentd_cli.process import Output, emit, emit_json, settle_in, tell
+from agentd_cli.output import Output, emit, emit_json, settle_in, tell
 from agentd_cli.run_folder import Origin, RunFolder
+from agentd_cli.terminal.follow import NO_WORKER, attend
 from agentd_watcher.mirror import prepare
 
 _NO_KEY = "Set it to a key from the Anthropic Console, or try agentd without one: --script FILE."
@@ -78,9 +78,13 @@ async def run(
 async def resume(prefix: str, cost_limit: str | None, output: Output) -> int:
     async def go_on(client: Client) -> int:
         run = await client.run(run_id)
-        if await reads.run_field(client.redis, run_id, "status") in ("running", "paused"):
-            scripted = (await reads.setup(client.redis, run_id)).script is not None
-            if mode.embedded and not scripted and await reads.has_agents(client.redis, run.root_id):
+        if await queries.run_field(client.redis, run_id, "status") in ("running", "paused"):
+            scripted = (await queries.setup(client.redis, run_id)).script is not None
+            if (
+                mode.embedded
+                and not scripted
+                and await queries.has_agents(client.redis, run.root_id)
+            ):
                 _require_key(environment.has_api_key())
             return await _follow(client, run, output, await run.resume(cost_limit), mode.embedded)
         return await _follow(client, run, output, sys.maxsize, mode.embedded)

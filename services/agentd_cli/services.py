@@ -15,7 +15,7 @@ from agentd.actors.events import Event
 from agentd.errors import AgentdError
 from agentd.store import server
 from agentd.store.connection import Connection
-from agentd_cli.process import EXIT_INTERRUPTED, emit, settle_in
+from agentd_cli.output import EXIT_INTERRUPTED, emit, settle_in
 
 log = logging.getLogger("agentd")
 _HEALTHY_FOR = 10.0  # seconds after Redis last answered the service's own loop
@@ -120,8 +120,8 @@ async def worker(
 
 
 async def watcher(port: int | None) -> int:
-    from agentd_watcher.lines import event_line
     from agentd_watcher.mirror import Mirror, prepare
+    from agentd_watcher.views.lines import event_line
 
     def print_lines(events: list[Event]) -> None:
         with suppress(OSError):  # the files matter more than the console
@@ -136,7 +136,7 @@ async def watcher(port: int | None) -> int:
 
 
 async def runner(toolchain: str, concurrency: int, port: int | None, *, unsandboxed: bool) -> int:
-    from agentd.store.jobs import Jobs
+    from agentd.store.runner_queue import Jobs
     from agentd.tools.toolbox import Toolbox, this_host
     from agentd_runner.runner import Runner
 

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from agentd.client import Client
-from agentd.store import reads
+from agentd.store import queries
 from agentd_cli.modes import current_mode, find
-from agentd_cli.process import tell
+from agentd_cli.output import tell
 
 
 @asynccontextmanager
@@ -16,7 +16,7 @@ async def _reach(prefix: str) -> AsyncIterator[tuple[Client, str]]:
         run_id, actor_id = await find(mode, prefix)
         async with mode.client(run_id) as client:
             yield client, actor_id or (await client.run(run_id)).root_id
-            if await reads.run_field(client.redis, run_id, "status") == "paused":
+            if await queries.run_field(client.redis, run_id, "status") == "paused":
                 tell(f"To go on: agentd resume {run_id}")
 
 
@@ -24,7 +24,7 @@ async def send(prefix: str, text: str) -> int:
     async with _reach(prefix) as (client, actor_id):
         await client.send(actor_id, text)
         tell(f"Sent to {actor_id}.")
-        if await reads.actor_field(client.redis, actor_id, "waiting_for") == "approval":
+        if await queries.actor_field(client.redis, actor_id, "waiting_for") == "approval":
             tell(f"It reads that later. First it needs: agentd approve {actor_id}, or agentd deny.")
     return 0
 

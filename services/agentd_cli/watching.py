@@ -9,11 +9,11 @@ import msgspec
 from agentd.actors.events import Event, stops_run
 from agentd.errors import AgentdError
 from agentd_cli.modes import Mode, Reader, Target, current_mode, find
-from agentd_cli.process import EXIT_CODES, emit, is_terminal, settle_in, tell
-from agentd_watcher.lines import event_line, next_steps
-from agentd_watcher.picture import draw
-from agentd_watcher.spans import as_plain
+from agentd_cli.output import EXIT_CODES, emit, is_terminal, settle_in, tell
 from agentd_watcher.tree import Node, Tree
+from agentd_watcher.views.dashboard import draw
+from agentd_watcher.views.lines import event_line, next_steps
+from agentd_watcher.views.styled_text import as_plain
 
 FRAME = 0.25
 PLAIN_SIZE = (120, 100)
@@ -62,7 +62,7 @@ async def _targets(mode: Mode, prefix: str | None) -> list[Target]:
 async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
     screen = None
     if not plain and not as_json and is_terminal(sys.stdout):
-        from agentd_watcher.screen import Screen
+        from agentd_watcher.views.screen import Screen
 
         screen = Screen(sys.stdout)
     async with current_mode() as mode:

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import msgspec
 
-from agentd.store.jobs import Jobs
 from agentd.store.refusals import LeaseLost
+from agentd.store.runner_queue import Jobs
 from agentd.tools.calls import Request
 from agentd.tools.toolbox import Toolbox
 

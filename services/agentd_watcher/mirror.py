@@ -13,7 +13,7 @@ from agentd.actors.blueprint import Behavior
 from agentd.actors.events import Event
 from agentd.changes import saved_work
 from agentd.errors import AgentdError
-from agentd.store import reads, runs
+from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd_watcher import jsonl
 
@@ -64,7 +64,7 @@ class Mirror:
         await self.catch_up()
 
     async def _purge(self, retention: float) -> None:
-        if deleted := await runs.purge(self._redis, retention):
+        if deleted := await commands.purge(self._redis, retention):
             home = environment.saved_work_folder(self._home, embedded=False)
             try:
                 await asyncio.to_thread(saved_work.forget, home, deleted)
@@ -74,7 +74,7 @@ class Mirror:
     async def catch_up(self) -> bool:
         """Gives whether all is written. What cannot be written stays in Redis until it can."""
         faults = {}
-        for run_id in await reads.unmirrored_runs(self._redis):
+        for run_id in await queries.unmirrored_runs(self._redis):
             try:
                 await self._mirror(run_id)
             except (OSError, AgentdError) as error:
@@ -88,16 +88,16 @@ class Mirror:
         prepare(self._home)
         path = jsonl.events_file(self._home, run_id)
         seq, full = jsonl.last_seq(path), True
-        while full and (events := await reads.events(self._redis, run_id, seq)):
+        while full and (events := await queries.events(self._redis, run_id, seq)):
             changing = (e for e in events if e["type"] in ("actor_create", "actor_become"))
             actors = list({event["actor_id"] for event in changing})
-            behaviors = await reads.behaviors(self._redis, actors)
+            behaviors = await queries.behaviors(self._redis, actors)
             # Behaviors go first: once an event is in the file, it is never looked at again.
             for actor_id, behavior in zip(actors, behaviors, strict=True):
                 self._write_behavior(actor_id, behavior)
-            seq, full = jsonl.append(path, events), len(events) == reads.PAGE
+            seq, full = jsonl.append(path, events), len(events) == queries.PAGE
             self._on_events(events)
-        await runs.mark_mirrored(self._redis, run_id, seq)
+        await commands.mark_mirrored(self._redis, run_id, seq)
 
     def _write_behavior(self, actor_id: str, behavior: Behavior) -> None:
         folder = self._home / "actors" / actor_id

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from agentd.actors.blueprint import Setup
 from agentd.actors.records import Record
 from agentd.store.lease import Lease
-from agentd_worker.conversation import Conversation
-from agentd_worker.kit import Kit
+from agentd_worker.context import Kit
+from agentd_worker.conversation.state import Conversation
 
 
 @dataclass

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from agentd.actors.text import well_formed
 from agentd.errors import AgentdError
 from agentd.store.lease import Lease, Parked, Taken
 from agentd.store.refusals import LeaseLost
-from agentd.store.shift import DueSave, Shift
+from agentd.store.worker_session import DueSave, Shift
+from agentd.text import well_formed
 from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
-from agentd_worker.agent_turn import take_turn
-from agentd_worker.conversation import Conversation
-from agentd_worker.kit import Kit
-from agentd_worker.shell_turn import take_shell_turn
+from agentd_worker.context import Kit
+from agentd_worker.conversation.state import Conversation
+from agentd_worker.turns.agent import take_turn
+from agentd_worker.turns.shell import take_shell_turn
 
 log = logging.getLogger(__name__)
 TICK = 1.0
@@ -133,7 +133,7 @@ class Worker:
     async def _run_turn(self, lease: Lease) -> None:
         actor, kit = lease.actor, self._kit
         if actor.kind == "workflow":
-            from agentd_worker.workflow_turn import take_workflow_turn  # Jinja is slow to import
+            from agentd_worker.turns.workflow import take_workflow_turn  # Jinja is slow to import
 
             return await take_workflow_turn(lease, kit)
         conversation = kit.conversations.take(actor.id) if actor.kind == "agent" else None

@@ -13,15 +13,15 @@ from msgspec.structs import replace
 from agentd import environment
 from agentd.actors.blueprint import Definition, Kept
 from agentd.actors.events import Event, Outcome, outcome_of, stops_run
-from agentd.actors.host import Host
 from agentd.actors.ids import new_id
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
-from agentd.actors.quantities import parse_dollars
-from agentd.actors.text import well_formed
 from agentd.errors import AgentdError
-from agentd.store import reads, runs, server
+from agentd.quantities import parse_dollars
+from agentd.store import commands, queries, server
 from agentd.store.connection import Connection
 from agentd.store.refusals import refusal
+from agentd.text import well_formed
+from agentd.tools.host import Host
 
 
 class Client:
@@ -73,12 +73,12 @@ class Client:
     async def start(self, definition: Definition, run_id: str | None = None) -> "Run":
         await server.require_safe(self.redis)
         run_id = run_id or new_id("run")
-        root_id = await runs.submit(self.redis, run_id, definition.root, definition.setup)
+        root_id = await commands.submit(self.redis, run_id, definition.root, definition.setup)
         return Run(self, run_id, root_id)
 
     async def run(self, run_id: str) -> "Run":
         """A run that exists already."""
-        if ":" not in run_id and (root_id := await reads.run_field(self.redis, run_id, "root")):
+        if ":" not in run_id and (root_id := await queries.run_field(self.redis, run_id, "root")):
             return Run(self, run_id, root_id)
         raise refusal("unknown_run", run_id)
 
@@ -87,13 +87,13 @@ class Client:
         payload = well_formed(payload) if isinstance(payload, str) else payload
         if len(msgspec.json.encode(payload)) > MAX_BYTES:
             raise AgentdError(f"The message is {TOO_LARGE}.")
-        await runs.tell(self.redis, actor_id, payload, carry_on=self._attended)
+        await commands.tell(self.redis, actor_id, payload, carry_on=self._attended)
 
     async def decide(
         self, actor_id: str, *, approved: bool, reason: str = "", call_id: str | None = None
     ) -> None:
         """Approves or denies the call that an actor waits about; with `call_id`, only that one."""
-        await runs.decide(
+        await commands.decide(
             self.redis,
             actor_id,
             approved=approved,
@@ -104,7 +104,7 @@ class Client:
 
     async def cancel(self, actor_id: str, reason: str = "cancelled by human") -> None:
         """Stops an actor and all its descendants."""
-        await runs.stop(self.redis, actor_id, well_formed(reason), carry_on=self._attended)
+        await commands.stop(self.redis, actor_id, well_formed(reason), carry_on=self._attended)
 
 
 class Run:
@@ -115,24 +115,24 @@ class Run:
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """Each event after that `seq`, once and in order, until the run has finished or paused."""
         for pause in _pauses():
-            page = await reads.events(self._redis, self.id, after, wait=True)
+            page = await queries.events(self._redis, self.id, after, wait=True)
             for event in page:
                 yield event
             after = page[-1]["seq"] if page else after
             if not page or stops_run(page[-1]):
-                stop, seq = await reads.standing(self._redis, self.id)
+                stop, seq = await queries.standing(self._redis, self.id)
                 if stop and seq <= after:
                     return
-            elif len(page) < reads.PAGE:
+            elif len(page) < queries.PAGE:
                 await asyncio.sleep(pause)
 
     async def result(self) -> Outcome:
         """Waits until the run has finished or paused."""
         for pause in _pauses():
-            stop, seq = await reads.standing(self._redis, self.id)
+            stop, seq = await queries.standing(self._redis, self.id)
             if stop:
                 break
-            await reads.events(self._redis, self.id, seq, wait=True)
+            await queries.events(self._redis, self.id, seq, wait=True)
             await asyncio.sleep(pause)
         assert stop
         return outcome_of(stop)
@@ -146,21 +146,21 @@ class Run:
 
     async def interrupt(self) -> None:
         """Lets the calls under way finish, and pauses."""
-        await runs.interrupt(self._redis, self.id)
+        await commands.interrupt(self._redis, self.id)
 
     async def resume(self, cost_limit: float | str | None = None) -> int:
         """Goes on, under a new cost limit if one is given. Gives the `seq` at which it stood."""
-        return await runs.resume(self._redis, self.id, _dollars(cost_limit))
+        return await commands.resume(self._redis, self.id, _dollars(cost_limit))
 
     async def retry(self, cost_limit: float | str | None = None) -> "Run":
         """Runs a failed workflow again as a new run, keeping the results that it has."""
         return await self._client.start(await self.definition_for_retry(cost_limit))
 
     async def definition_for_retry(self, cost_limit: float | str | None = None) -> Definition:
-        from agentd.definitions.progress import Progress  # Jinja is slow to import
+        from agentd.workflows.progress import Progress  # Jinja is slow to import
 
-        root = await reads.blueprint(self._redis, self.root_id)
-        status = await reads.run_field(self._redis, self.id, "status")
+        root = await queries.blueprint(self._redis, self.root_id)
+        status = await queries.run_field(self._redis, self.id, "status")
         if root.kind != "workflow":
             raise AgentdError(f"{self.id} is a task, with no steps to keep. Run its file again.")
         if status not in ("failed", "cancelled"):
@@ -169,7 +169,7 @@ class Run:
 
         async def replay(actor_id: str) -> tuple[Progress, Kept]:
             progress = Progress()
-            for record in await reads.history(self._redis, actor_id):
+            for record in await queries.history(self._redis, actor_id):
                 progress.apply(record)
             below = {
                 child: (await replay(child))[1] for child in progress.keeping.unfinished_workflows
@@ -185,7 +185,7 @@ class Run:
             context=progress.context,
             program=replace(progress.program, kept=kept),
         )
-        return Definition(root, await reads.setup(self._redis, self.id))
+        return Definition(root, await queries.setup(self._redis, self.id))
 
 
 def _pauses() -> Iterator[float]:

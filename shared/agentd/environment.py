@@ -5,8 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from agentd.actors.quantities import parse_seconds
 from agentd.errors import AgentdError
+from agentd.quantities import parse_seconds
 
 
 def redis_url() -> str | None:

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 
-from agentd.store import reads
+from agentd.store import queries
 from agentd.tools.toolbox import this_host
 from agentd_cli.engine import make_worker
 from support.invariants import check_events, of_type
@@ -69,7 +69,7 @@ class Stack:
 
     async def events_of(self, run):
         events = []
-        while page := await reads.events(self.client.redis, run.id, len(events)):
+        while page := await queries.events(self.client.redis, run.id, len(events)):
             events += page
         return events
 

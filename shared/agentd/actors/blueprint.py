@@ -8,6 +8,7 @@ from agentd.actors.capabilities import Capabilities
 from agentd.actors.grants import WHOLE_WORKSPACE, Grants
 from agentd.actors.money import Price
 
+OPENING = "${{"  # of an expression in a step
 Kind = Literal["agent", "workflow", "shell"]
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentd.actors.grants import within
-from agentd.actors.text import digest
 from agentd.changes.content_store import ContentStore
 from agentd.changes.entries import Change, Changes, Entry
 from agentd.changes.net import Net, replay
 from agentd.changes.snapshot import LARGEST_FILE
 from agentd.protection.survey import lineage
+from agentd.text import digest
 
 
 @dataclass(frozen=True)

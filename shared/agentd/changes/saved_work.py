@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentd.actors.text import digest
 from agentd.changes import periods
 from agentd.changes.calls import Calls, Mark
 from agentd.changes.content_store import ContentStore
@@ -20,6 +19,7 @@ from agentd.protection.discovery import Site
 from agentd.protection.new_repositories import disarm
 from agentd.protection.repositories import Stamp, stamp_of
 from agentd.protection.survey import survey
+from agentd.text import digest
 
 
 class SavedWork:

@@ -9,18 +9,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Definition, Setup
-from agentd.actors.host import Host
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
-from agentd.actors.text import as_text, parse_json, well_formed
-from agentd.definitions.document import Place, Problems, read_text
-from agentd.definitions.files import ARGUMENTS, Compiler, parse
-from agentd.definitions.keys import TaskKeys, WorkflowKeys
-from agentd.definitions.layers import Layer, Layers, Surroundings
-from agentd.definitions.models import known_model
+from agentd.definitions.compiler import ARGUMENTS, Compiler, parse
+from agentd.definitions.parsing.problems import Place, Problems
+from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
+from agentd.definitions.parsing.validation import validate
+from agentd.definitions.parsing.yaml_reader import read_text
+from agentd.definitions.resolve.layers import Layer, Layers, Surroundings
+from agentd.definitions.resolve.settings import settle
 from agentd.definitions.script import load_script
-from agentd.definitions.settle import settle
-from agentd.definitions.validation import validate
 from agentd.errors import AgentdError, suggest
+from agentd.pricing import known_model
+from agentd.text import as_text, parse_json, well_formed
+from agentd.tools.host import Host
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from agentd.actors.blueprint import Part, ScriptedReply
-from agentd.actors.quantities import parse_seconds
-from agentd.definitions.document import BadYaml, Place, Problems, parse_yaml, read_text
-from agentd.definitions.keys import Keys
-from agentd.definitions.validation import validate
+from agentd.definitions.parsing.problems import Place, Problems
+from agentd.definitions.parsing.schema import Keys
+from agentd.definitions.parsing.validation import validate
+from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml, read_text
+from agentd.quantities import parse_seconds
 
 
 class _ReplyKeys(Keys):

@@ -1,7 +1,6 @@
 """A client's line to Redis: transitions go in ordered batches, and outages are ridden out."""
 
 import asyncio
-import hashlib
 import os
 import secrets
 import socket
@@ -9,8 +8,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import cache, partial
-from importlib.resources import files
+from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,6 +20,7 @@ from redis.backoff import NoBackoff
 
 from agentd.actors.events import FORMAT
 from agentd.errors import AgentdError
+from agentd.store.program import lua_program
 from agentd.store.refusals import refusal
 
 T = TypeVar("T")
@@ -39,15 +38,6 @@ class _Reply(msgspec.Struct):
 
 
 _replies = msgspec.json.Decoder(list[_Reply])
-
-
-@cache
-def _program() -> tuple[str, str]:
-    lua = files("agentd.store") / "lua"
-    folders = (sorted((lua / name).iterdir(), key=str) for name in ("lib", "transitions"))
-    parts = [lua / "prelude.lua", *(f for folder in folders for f in folder), lua / "dispatch.lua"]
-    text = "\n".join([f"local FORMAT = {FORMAT}", *(part.read_text("utf-8") for part in parts)])
-    return text, hashlib.sha1(text.encode()).hexdigest()
 
 
 def _passes(error: Exception) -> bool:
@@ -166,7 +156,7 @@ class Connection:
         self._sender = None
 
     async def _evaluate(self, arguments: tuple[bytes, ...]) -> Any:
-        text, sha = _program()
+        text, sha = lua_program()
         try:
             await self._line.send_command("EVALSHA", sha, *arguments)
             return await self._line.read_response(disable_decoding=True)

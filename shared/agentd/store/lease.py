@@ -12,10 +12,10 @@ from agentd.actors.blueprint import Blueprint, Kind, Settings
 from agentd.actors.capabilities import Capabilities
 from agentd.actors.limits import MAX_ACTORS
 from agentd.actors.records import Launched, Record, Returned, ToolCall, Wait, decode_record
-from agentd.actors.text import as_text
-from agentd.store import arguments, reads
-from agentd.store.arguments import SUMMARY, json_text, milliseconds, present
+from agentd.store import encoding, queries
 from agentd.store.connection import Connection
+from agentd.store.encoding import SUMMARY, json_text, milliseconds, present
+from agentd.text import as_text
 
 
 class Parked(Exception):
@@ -99,7 +99,7 @@ class Lease:
         stop = length - len(last)
         if start >= stop:
             return last
-        return await reads.history(self.redis, self.actor.id, start, stop - 1) + last
+        return await queries.history(self.redis, self.actor.id, start, stop - 1) + last
 
     def append(self, record: Record, *, restart: bool = False) -> None:
         self._unsent.append({"record": json_text(record), "restart": restart})
@@ -168,7 +168,7 @@ class Lease:
     async def send(
         self, call: ToolCall, result: Returned, *, to: str, customer: str, payload: Any
     ) -> None:
-        message = {"to": to, "customer": customer, "payload": arguments.value(payload)}
+        message = {"to": to, "customer": customer, "payload": encoding.value(payload)}
         await self._ask("send", result=_result(call, result), **message)
 
     async def create(
@@ -176,7 +176,7 @@ class Lease:
     ) -> None:
         await self._ask(
             "create",
-            child=arguments.child(child_id, child),
+            child=encoding.child(child_id, child),
             customer=customer,
             create_limit=self.capabilities.create_limit,
             most_actors=MAX_ACTORS,
@@ -198,7 +198,7 @@ class Lease:
             "become",
             prompt=prompt,
             tools=None if tools is None else json_text(tools),
-            context=None if context is None else arguments.value(context),
+            context=None if context is None else encoding.value(context),
             reason=reason,
             forget=forget,
             result=_result(call, result),
@@ -232,7 +232,7 @@ class Lease:
         await self._release("end_turn", wait=terms)
 
     async def answer(self, answer: Any, *, as_json: bool) -> None:
-        await self._release("end_turn", answer=arguments.value(answer, as_json=as_json))
+        await self._release("end_turn", answer=encoding.value(answer, as_json=as_json))
 
     async def end_without_answer(self) -> None:
         """Returns only if an answer is due, and the turn therefore goes on."""
@@ -244,7 +244,7 @@ class Lease:
         """Each child comes with the ask for its first call, if that is known."""
         await self._release(
             "launch",
-            children=[arguments.child(id, *child) for id, child in children.items()],
+            children=[encoding.child(id, *child) for id, child in children.items()],
             record=json_text(record) if children else None,
             more=more,
             most_actors=MAX_ACTORS,

@@ -3,10 +3,10 @@
 import msgspec
 from msgspec import Struct
 
-from agentd.actors.host import Host
 from agentd.errors import AgentdError
-from agentd.store import reads
+from agentd.store import queries
 from agentd.store.connection import Connection
+from agentd.tools.host import Host
 
 SILENCE = 5.0  # seconds without a heartbeat, after which a worker counts as dead
 
@@ -46,7 +46,7 @@ async def require_safe(redis: Connection) -> None:
 
 
 async def live_workers(redis: Connection) -> dict[str, Host]:
-    now, workers = await reads.heartbeats(redis)
+    now, workers = await queries.heartbeats(redis)
     return {
         name: msgspec.json.decode(info, type=Host)
         for name, (beat, info) in workers.items()

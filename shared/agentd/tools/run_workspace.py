@@ -7,7 +7,6 @@ from pathlib import Path
 from agentd import environment
 from agentd.actors.blueprint import Setup
 from agentd.actors.grants import Access
-from agentd.actors.host import Host
 from agentd.changes.calls import Mark
 from agentd.changes.periods import current_protections, survey_before_saving
 from agentd.changes.saved_work import SavedWork
@@ -18,6 +17,7 @@ from agentd.protection.discovery import Site
 from agentd.protection.new_repositories import CONTROL_FILES, KnownRepositories, disarm
 from agentd.protection.rules import Protections, Reason
 from agentd.protection.survey import inode_of, join, survey
+from agentd.tools.host import Host
 
 _NAMED_IN_A_NOTICE = 10
 

@@ -14,14 +14,14 @@ from msgspec.structs import replace
 from agentd import environment
 from agentd.actors.blueprint import Setup
 from agentd.actors.grants import WHOLE_WORKSPACE, Access, access
-from agentd.actors.host import Host
-from agentd.actors.text import well_formed
 from agentd.errors import ToolError
 from agentd.links import locate
+from agentd.text import well_formed
 from agentd.tools import calls
 from agentd.tools.builtin import files
-from agentd.tools.builtin.bash import bash
+from agentd.tools.builtin.shell import bash
 from agentd.tools.calls import WORLD_ARGUMENTS, Arguments, Outcome, Request
+from agentd.tools.host import Host
 from agentd.tools.run_workspace import RunWorkspace
 from agentd.tools.sandbox.bubblewrap import sandbox_fault
 from agentd.tools.threads import in_a_thread

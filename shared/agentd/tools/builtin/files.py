@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from agentd.actors.grants import Access
-from agentd.actors.text import shorten
 from agentd.errors import ToolError
+from agentd.text import shorten
 from agentd.tools.calls import Edit, Outcome, Read, Write
 from agentd.tools.workspace import Workspace
 

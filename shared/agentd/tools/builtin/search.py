@@ -14,8 +14,8 @@ from wcmatch._wcparse import PatternLimitException
 from agentd.actors.grants import Access
 from agentd.errors import ToolError
 from agentd.tools.builtin.files import is_binary, read_file
-from agentd.tools.builtin.walk import Found, walk
 from agentd.tools.calls import Glob, Grep, Outcome
+from agentd.tools.search.walk import Found, walk
 from agentd.tools.workspace import Workspace
 
 MOST_LINES = 1000

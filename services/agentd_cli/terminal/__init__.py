@@ -1,0 +1,1 @@
+"""Following a run at a terminal or in a log."""

@@ -1,0 +1,67 @@
+"""Putting actors' questions and approvals to the person at the terminal."""
+
+import asyncio
+import os
+import select
+import stat
+import sys
+import termios
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from agentd.client import Client
+from agentd.store.refusals import Refused
+from agentd_cli.output import tell
+from agentd_watcher.tree import Node, Tree
+from agentd_watcher.views.lines import question
+
+
+def _keyboard() -> int | None:
+    """Also when standard input was a pipe with the task's input."""
+    with suppress(OSError):
+        if os.isatty(2) and os.isatty(0):
+            return 0
+        if os.isatty(2) and stat.S_ISFIFO(os.fstat(0).st_mode):
+            return os.open("/dev/tty", os.O_RDONLY)
+    return None
+
+
+class Asker:
+    def __init__(self, client: Client, tree: Tree) -> None:
+        self._client, self._tree, self._keyboard = client, tree, _keyboard()
+        self._asked: set[int] = set()
+
+    def next(self) -> Node | None:
+        """An actor that has a new question, if there is anybody to ask."""
+        for node in self._tree.stuck.values() if self._keyboard is not None else ():
+            asks = node.activity in ("answer", "approval")
+            if asks and node.question and node.question["seq"] not in self._asked:
+                return node
+        return None
+
+    async def ask(self, node: Node, keep_waiting: Callable[[], Awaitable[bool]]) -> None:
+        assert node.question and self._keyboard is not None
+        asked, keyboard, is_approval = node.question, self._keyboard, node.activity == "approval"
+        self._asked.add(asked["seq"])
+        if is_approval:  # what was typed before the call was shown is no answer to it
+            termios.tcflush(keyboard, termios.TCIFLUSH)
+        tell(question(node))
+        print("Allow it? [y/N] " if is_approval else "> ", end="", file=sys.stderr, flush=True)
+        while not (await asyncio.to_thread(select.select, [keyboard], [], [], 0.2))[0]:
+            still_open = node.id in self._tree.stuck and node.question is asked
+            if not (still_open and await keep_waiting()):
+                self._asked.remove(asked["seq"])
+                return tell("")
+        if not (typed := os.read(keyboard, 65536)):
+            self._keyboard = None
+            return tell("")
+        answer = typed.decode(errors="replace").strip()
+        with suppress(Refused):  # it may have been answered or cancelled from elsewhere meanwhile
+            if not is_approval:
+                return await self._client.send(node.id, answer)
+            approved = answer.lower() in ("y", "yes")
+            reason = "" if approved or answer.lower() in ("n", "no") else answer
+            await self._client.decide(
+                node.id, approved=approved, reason=reason, call_id=asked["call_id"]
+            )
+        return None

@@ -1,0 +1,54 @@
+"""Showing pictures on a terminal."""
+
+from typing import TextIO
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from agentd_watcher.tree import Node, Tree
+from agentd_watcher.views.dashboard import draw
+from agentd_watcher.views.styled_text import Line
+
+Shown = list[tuple[Tree, Node | None]]
+FINAL_ROWS = 40
+
+
+def as_text(lines: list[Line]) -> Text:
+    return Text("\n", no_wrap=True, overflow="crop").join(Text.assemble(*line) for line in lines)
+
+
+class Screen:
+    """The live view has the alternate screen, so a resize leaves nothing in the scrollback."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._console = Console(file=stream, markup=False, emoji=False, highlight=False)
+        self._live: Live | None = None
+
+    def show(self, shown: Shown, notice: str = "") -> None:
+        width, height = self._console.size
+        lines: list[Line] = [[(notice, "bold yellow")]] if notice else []
+        room = height - len(lines)
+        fitting = shown[: max(room // 6, 1)]
+        if len(fitting) < len(shown):
+            lines.append([(f"{len(shown) - len(fitting)} more runs do not fit.", "dim")])
+        share = (height - len(lines) + 1) // max(len(fitting), 1) - 1
+        for tree, top in fitting:
+            lines += [*draw(tree, top, width, share, feed=True), []]
+        if not self._live:
+            self._live = Live(console=self._console, screen=True, auto_refresh=False)
+            self._live.start()
+        self._live.update(as_text(lines[:height]), refresh=True)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def leave_behind(self, shown: Shown) -> None:
+        self.close()
+        width, height = self._console.size
+        for tree, top in shown:
+            self._console.print(
+                as_text(draw(tree, top, width, min(max(height - 6, 12), FINAL_ROWS), feed=False))
+            )

@@ -1,0 +1,81 @@
+"""An actor's conversation for a person to read, and a run's messages as a diagram."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from agentd.actors import records
+from agentd.actors.events import Event
+from agentd.actors.message import Message
+from agentd.text import as_text, one_line, printable
+
+
+def section(heading: str, body: str = "") -> str:
+    """The body is indented, so that none of it can pass for a heading."""
+    return f"{one_line(heading)}\n{textwrap.indent(printable(body), '    ')}".rstrip()
+
+
+def message_section(message: Message) -> str:
+    status = (
+        f", {message.status}" + (f": {message.reason}" if message.reason else "")
+        if message.status
+        else ""
+    )
+    context = "".join(f"\n\n[{name}]\n{as_text(value)}" for name, value in message.context.items())
+    return section(
+        f"◀ {message.kind} from {message.sender}{status}", as_text(message.payload) + context
+    )
+
+
+def conversation(history: Iterable[records.Record]) -> Iterator[str]:
+    for record in history:
+        match record:
+            case records.Opened():
+                if record.changed and record.behavior:
+                    forgot = ", forgetting all before" if record.forget else ""
+                    yield section(f"◇ new behavior{forgot}", record.behavior.prompt)
+                yield from map(message_section, record.messages)
+            case records.Replied():
+                thoughts = (block.get("thinking") for block in record.content)
+                yield from (section("▶ thinks", thought) for thought in thoughts if thought)
+                yield from [section("▶ says", record.text)] if record.text else []
+                for call in record.calls:
+                    arguments = "\n".join(f"{k}: {as_text(v)}" for k, v in call.input.items())
+                    yield section(f"▶ calls {call.name}", arguments)
+            case records.Returned():
+                yield section("◀ tool error" if record.is_error else "◀ tool result", record.text)
+            case records.Rejected():
+                yield section(f"◇ a reply was not used: {record.reason}", record.explanation)
+            case records.Decided():
+                yield section(
+                    f"◇ a person {'approved' if record.approved else 'denied'} the call",
+                    record.reason,
+                )
+            case records.Compacted():
+                yield section("◇ compacted", record.text)
+            case records.Launched():
+                yield section("▶ starts", "\n".join(record.jobs))
+
+
+def mermaid(events: Iterable[Event]) -> Iterator[str]:
+    def text(words: str) -> str:
+        return re.sub(r"[^\w .,?!'/=+-]", lambda found: f"#{ord(found[0])};", one_line(words)[:60])
+
+    names: dict[str, str] = {}
+    yield "sequenceDiagram"
+    for event in events:
+        if event["type"] not in ("actor_send", "actor_become"):
+            continue
+        parties = (
+            [event["from"], event["to"]] if event["type"] == "actor_send" else [event["actor_id"]]
+        )
+        for party in parties:
+            if party not in names:
+                names[party] = f"p{len(names)}"
+                yield f"    participant {names[party]} as {party}"
+        if event["type"] == "actor_become":
+            yield f"    Note over {names[parties[0]]}: became {text(event['new_behavior'])}"
+        else:
+            arrow = "-->>" if event["kind"] == "result" else "->>"
+            route = arrow.join(names[party] for party in parties)
+            yield f"    {route}: {event['kind']} {text(event['payload_summary'])}"

@@ -1,0 +1,84 @@
+"""What all the turns on one worker share. Whatever is slow to import comes on first use."""
+
+import asyncio
+from collections import OrderedDict
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from agentd.actors.blueprint import Setup
+from agentd.protection.rules import Protections, Reason
+from agentd.protection.survey import Survey
+from agentd.store import commands, queries
+from agentd.store.connection import Connection
+from agentd.text import well_formed
+from agentd.tools.threads import in_a_thread
+from agentd.tools.toolbox import Toolbox
+from agentd_worker.model.protocol import ModelApi
+
+if TYPE_CHECKING:
+    from agentd.store.runner_queue import Jobs
+    from agentd.workflows.progress import Progress
+    from agentd_worker.conversation.state import Conversation
+    from agentd_worker.tools.mcp import McpServers
+
+V = TypeVar("V")
+
+
+class Recent(Generic[V]):
+    """Keeps the last few, so that sleeping actors do not add up to a cost."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._kept = most, OrderedDict[str, V]()
+
+    def take(self, key: str) -> V | None:
+        return self._kept.pop(key, None)
+
+    def keep(self, key: str, value: V) -> None:
+        self._kept[key] = value
+        if len(self._kept) > self._most:
+            self._kept.popitem(last=False)
+
+
+class Kit:
+    def __init__(self, redis: Connection, toolbox: Toolbox, api: ModelApi | None) -> None:
+        self.redis, self.toolbox, self.api = redis, toolbox, api
+        self.leaving = False
+        self.conversations: Recent[Conversation] = Recent(64)
+        self.workflows: Recent[Progress] = Recent(256)
+        self._setups: Recent[Setup] = Recent(256)
+        self._protections: Recent[asyncio.Task[Protections]] = Recent(256)
+
+    async def setup(self, run_id: str) -> Setup:
+        setup = self._setups.take(run_id) or await queries.setup(self.redis, run_id)
+        self._setups.keep(run_id, setup)
+        return setup
+
+    async def protections(self, run_id: str) -> Protections:
+        """What the run's prompts say is protected. It is fixed, so that they can be cached."""
+        finding = self._protections.take(run_id) or asyncio.create_task(self._agree(run_id))
+        self._protections.keep(run_id, finding)
+        return await asyncio.shield(finding)
+
+    async def _agree(self, run_id: str) -> Protections:
+        workspace = self.toolbox.of_run(run_id, await self.setup(run_id))
+        found = await in_a_thread(workspace.protected_paths)
+        offered = {well_formed(path): reason.name for path, reason in sorted(found.items())}
+        agreed = await commands.agree_on_protections(self.redis, run_id, offered)
+        reasons = {path: Reason[name] for path, name in agreed.items()}
+        return Protections(Survey(workspace.site.folder), workspace.site.grants, reasons)
+
+    @cached_property
+    def jobs(self) -> "Jobs":
+        from agentd.store.runner_queue import Jobs
+
+        return Jobs(self.redis)
+
+    @cached_property
+    def mcp(self) -> "McpServers":
+        from agentd_worker.tools.mcp import McpServers
+
+        return McpServers(self.toolbox)
+
+    async def close(self) -> None:
+        if "mcp" in vars(self):
+            await self.mcp.close()

@@ -1,0 +1,1 @@
+"""What a model is sent: its system prompt and its messages."""

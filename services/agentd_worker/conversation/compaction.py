@@ -1,0 +1,88 @@
+"""Replacing a conversation that nears the window by a summary of it."""
+
+from typing import Any
+
+import msgspec
+
+from agentd.actors.records import Compacted
+from agentd.store import queries
+from agentd.store.lease import Parked
+from agentd.text import as_text, shorten
+from agentd_worker.agent import Agent
+from agentd_worker.conversation import frames
+from agentd_worker.conversation.state import Conversation
+from agentd_worker.conversation.system_prompt import instructions, request_opening
+from agentd_worker.model.metered_call import paid_call
+
+_LEAST_ROOM = (
+    1000  # characters; if that little does not fit, it is the system prompt that is too long
+)
+
+
+def is_due(conversation: Conversation, size: int, max_tokens: int) -> bool:
+    """`size` is the next request's, in bytes. A token is seldom fewer than three."""
+    estimate = conversation.tokens + (size - conversation.size) // 3
+    nearly_full = estimate + min(max_tokens, conversation.window // 4) > 0.9 * conversation.window
+    return bool(conversation.overflows or (nearly_full and conversation.exchanges))
+
+
+async def compact(agent: Agent) -> None:
+    """Each time that the API finds it too long, the next try has half the room."""
+    conversation, lease = agent.conversation, agent.lease
+    unanswered = _transcript(conversation.unanswered)
+    room = 2 * conversation.window >> max(conversation.overflows - 1, 0)
+    if not conversation.exchanges:
+        room = min(room, len(unanswered) // 2)
+    if room < _LEAST_ROOM:
+        await lease.fail("prompt_too_long")
+        raise Parked
+    if not conversation.exchanges:
+        return agent.note(_compacted(conversation, unanswered, room), restart=True)
+
+    said = [msgspec.json.decode(m) for e in conversation.exchanges for m in (e.user, e.thoughtless)]
+    past = "\n\n".join(f"[{m['role']}]\n{_transcript(m['content'])}" for m in said)
+    request = (
+        frames.frame("transcript", {}, shorten(past, room)) + "\n\n" + instructions("summarize")
+    )
+    messages = msgspec.json.encode([{"role": "user", "content": request}])
+    prompt = b'%s,"messages":%s' % (request_opening(lease.settings), messages)
+    awaited = await queries.still_to_report(lease.redis, lease.actor.id)
+
+    def restart_with(summary: str) -> Compacted:
+        story = frames.frame("summary", {}, summary or shorten(past, room // 8))
+        parts = [
+            "Your conversation grew too long, and has been replaced by what follows.",
+            conversation.task and f"Your task:\n{shorten(conversation.task, room // 4)}",
+            f"What has happened since:\n{story}",
+            f"Still to report to you: {', '.join(awaited) or 'nobody'}.",
+            f"Just in, and not yet acted on:\n{unanswered}",
+        ]
+        return _compacted(conversation, "\n\n".join(filter(None, parts)), room * 3 // 4)
+
+    return await paid_call(
+        agent,
+        prompt,
+        most_tokens=len(prompt),
+        max_tokens=min(lease.settings.max_tokens, conversation.window // 8),
+        shared=None,
+        record_of=lambda reply: restart_with(reply.text),
+    )
+
+
+def _compacted(conversation: Conversation, text: str, limit: int) -> Compacted:
+    kept = (conversation.task, conversation.behavior, conversation.window, conversation.seen)
+    return Compacted(text, limit, *kept, conversation.shortened)
+
+
+def _transcript(blocks: list[dict[str, Any]]) -> str:
+    def line(block: dict[str, Any]) -> str:
+        match block["type"]:
+            case "tool_use":
+                return f"Called {block['name']}: {as_text(block['input'])}"
+            case "tool_result":
+                return frames.frame(
+                    "error" if block.get("is_error") else "output", {}, block["content"]
+                )
+        return str(block.get("text", ""))
+
+    return "\n".join(map(line, blocks))

@@ -1,0 +1,66 @@
+"""Messages as the model reads them."""
+
+import hashlib
+import json
+
+from agentd.actors.message import Message
+from agentd.actors.money import usd
+from agentd.actors.records import Compacted, Opened, Record, Returned
+from agentd.text import as_text, shorten
+
+TOOL_OUTPUT = 40_000  # characters that the model is shown of one output
+_GATHERED = 400_000  # and of all the messages of one turn
+
+
+def frame(name: str, attributes: dict[str, str | None], body: str) -> str:
+    """The tag ends in a digest of the body and is not in the body, which so cannot close it."""
+    mark = hashlib.blake2b(body.encode()).hexdigest()
+    tag = next(tag for size in range(6, 129) if (tag := f"{name}-{mark[:size]}") not in body)
+    said = "".join(
+        f" {key}={json.dumps(text, ensure_ascii=False)}" for key, text in attributes.items() if text
+    )
+    return f"<{tag}{said}>\n{body}\n</{tag}>"
+
+
+def body_of(message: Message) -> str:
+    given = (frame("context", {"name": k}, as_text(v)) for k, v in message.context.items())
+    return "\n\n".join([as_text(message.payload), *given])
+
+
+def fit(text: str, limit: int, reference: object) -> str:
+    return shorten(text, limit, f' To read them: read_more(id="{reference}", offset={{offset}}).')
+
+
+def full_text(record: Record, part: int) -> str | None:
+    """The text that a reference in `fit` stands for."""
+    match record:
+        case Opened() if part < len(record.messages):
+            return body_of(record.messages[part])
+        case Returned() | Compacted():
+            return record.text
+    return None
+
+
+def opening(record: Opened, index: int, window: int) -> tuple[str, bool]:
+    """What begins a turn, and whether any of it had to be shortened."""
+    bodies = [body_of(message) for message in record.messages]
+    share = _fair_share([len(body) for body in bodies], min(_GATHERED, window))
+    parts, shortened = ["Your new behavior has begun."] if record.changed else [], False
+    for part, (message, body) in enumerate(zip(record.messages, bodies, strict=True)):
+        fits_whole = message.kind == "task" and len(body) <= 4 * window
+        limit = len(body) if fits_whole else share
+        shortened |= len(body) > limit
+        about = {"kind": message.kind, "from": message.sender, "customer": message.customer}
+        status = {"status": message.status, "reason": message.status and message.reason}
+        parts.append(frame("message", about | status, fit(body, limit, f"{index}.{part}")))
+    awaited = f" Results still to come: {record.expected}." if record.expected else ""
+    return "\n\n".join([*parts, f"Budget left: {usd(record.usd_left)}.{awaited}"]), shortened
+
+
+def _fair_share(sizes: list[int], room: int) -> int:
+    """The limit under which short texts stay whole and long ones share the rest."""
+    for position, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - position)):
+            return max(share, 400)
+        room -= size
+    return max(sizes)

@@ -1,0 +1,1 @@
+"""Calling a model under the cost limit."""

@@ -1,0 +1,1 @@
+"""The tools of an agent, and how one call is carried out."""

@@ -1,0 +1,101 @@
+"""An agent's turn: the model is called, and its tools are run, until it answers or waits."""
+
+import asyncio
+
+from agentd.actors.records import Bound, Overflowed, Record, Rejected, Replied
+from agentd_worker.agent import Agent
+from agentd_worker.conversation import compaction
+from agentd_worker.conversation.system_prompt import describe_protections, offered_tools, preamble
+from agentd_worker.model.metered_call import paid_call
+from agentd_worker.model.protocol import Reply
+from agentd_worker.tools.dispatch import mcp_tools, run_tool
+
+_UNUSABLE = {
+    "max_tokens": "Your reply was cut off at the token limit, so none of it was kept and none of"
+    " its tool calls were run. Reply again, in smaller steps if you can.",
+    "empty": "Your reply was empty. Call a tool, or end your turn with some text.",
+}
+
+
+async def take_turn(agent: Agent) -> None:
+    """Any worker can enter this loop at any point of a turn: the conversation says where."""
+    conversation, lease = agent.conversation, agent.lease
+    while True:
+        if conversation.failure:
+            return await lease.fail(conversation.failure)
+        if not conversation.unfinished_reply:
+            await _ask_model(agent)
+        elif conversation.calls_without_result:
+            call = next(iter(conversation.calls_without_result.values()))
+            conversation.apply(await run_tool(agent, call))
+        elif conversation.wait:
+            return await lease.wait(conversation.wait)
+        elif lease.settings.output_schema is None:
+            return await lease.answer(conversation.unfinished_reply.text, as_json=False)
+        elif await _answer_in_json(agent, conversation.unfinished_reply.text):
+            return None
+
+
+async def _ask_model(agent: Agent) -> None:
+    conversation = agent.conversation
+    tools, served = offered_tools(agent), await mcp_tools(agent)
+    if agent.protected is None:
+        agent.protected = await describe_protections(agent)
+    opening = preamble(agent, tools, list(served.values()))
+    if opening.fingerprint != conversation.fingerprint:
+        agent.note(Bound(opening.fingerprint))
+    messages = conversation.wire_messages(cached=bool(tools or served))
+    prompt = b"%s%s]" % (opening.json, b",".join(messages))
+    max_tokens = await _max_tokens(agent)
+    if compaction.is_due(conversation, len(prompt), max_tokens):
+        return await compaction.compact(agent)
+    return await paid_call(
+        agent,
+        prompt,
+        most_tokens=conversation.tokens + max(len(prompt) - conversation.size, 0),
+        max_tokens=max_tokens,
+        shared=None if conversation.tokens else opening.shared,
+        record_of=lambda reply: _judge(reply, len(prompt), conversation.window),
+    )
+
+
+async def _max_tokens(agent: Agent) -> int:
+    """Twice as many after each reply that was cut off, as far as the model allows."""
+    settings, cut_offs = agent.lease.settings, agent.conversation.misses.count("max_tokens")
+    doubled = settings.max_tokens << cut_offs
+    most = cut_offs and agent.kit.api and await agent.kit.api.most_output(settings.model.id)
+    return min(doubled, max(most, settings.max_tokens)) if most else doubled
+
+
+def _judge(reply: Reply, size: int, window: int) -> Record:
+    """A reply that is cut off, refused or empty is never taken for an answer."""
+    record = Replied(reply.content, reply.usage.prompt_tokens + reply.usage.output_tokens, size)
+    reason = reply.stop_reason
+    if reason == "model_context_window_exceeded":
+        return Overflowed(window)
+    if reason == "tool_use" and record.calls:
+        return record
+    if reason in ("end_turn", "stop_sequence", "tool_use"):
+        if record.text and not record.calls and reason != "tool_use":
+            return record
+        reason = "incomplete" if record.text or record.calls else "empty"
+    return Rejected(
+        reason, _UNUSABLE.get(reason, f"Your reply ended early ({reason}). Reply again.")
+    )
+
+
+async def _answer_in_json(agent: Agent, text: str) -> bool:
+    """Gives whether the turn has ended. Text that is no answer need not fit the schema."""
+    from agentd.output_schema import conform  # slow to import
+
+    try:
+        value = await asyncio.to_thread(conform, text, agent.lease.settings.output_schema or {})
+    except ValueError as miss:
+        await agent.lease.end_without_answer()
+        explanation = (
+            f"Your answer does not fit the schema: {miss}. Answer again, with only the JSON."
+        )
+        agent.note(Rejected("output_schema", explanation))
+        return False
+    await agent.lease.answer(value, as_json=True)
+    return True

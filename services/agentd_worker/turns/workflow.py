@@ -1,0 +1,52 @@
+"""The turn of a workflow's root: it reads the results that have come, and launches what is due."""
+
+from contextlib import suppress
+
+from agentd.actors.blueprint import Blueprint
+from agentd.actors.ids import new_id
+from agentd.actors.records import Launched
+from agentd.store.lease import Ask, Lease
+from agentd.store.refusals import IdTaken, Refused
+from agentd.text import as_text
+from agentd.workflows.progress import Progress
+from agentd_worker.context import Kit
+from agentd_worker.conversation.system_prompt import first_request
+from agentd_worker.model.metered_call import ask_for
+
+AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
+
+
+async def take_workflow_turn(lease: Lease, kit: Kit) -> None:
+    progress = kit.workflows.take(lease.actor.id)
+    if progress is None or progress.length > lease.actor.length:
+        progress = Progress()
+    for record in await lease.history(progress.length):
+        progress.apply(record)
+    if progress.failure:
+        reason, said = progress.failure
+        return await lease.fail(reason, as_text(said))
+    if progress.finished:
+        return await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
+    try:
+        await _launch(lease, progress)
+    except Refused as refusal:
+        return await lease.fail(str(refusal))
+    return kit.workflows.keep(lease.actor.id, progress)
+
+
+async def _launch(lease: Lease, progress: Progress) -> None:
+    due = {key: (child, _first_call(child)) for key, child in progress.children(AT_ONCE)}
+    while True:
+        record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
+        children = {child_id: due[key] for child_id, key in record.jobs.items()}
+        with suppress(IdTaken):
+            await lease.launch(children, record, more=len(progress.ready) > len(children))
+            return progress.apply(record) if children else None
+
+
+def _first_call(child: Blueprint) -> Ask | None:
+    """Asked for ahead, the hold is taken in the step that leases the child."""
+    if child.kind != "agent" or child.settings.mcp_servers:
+        return None
+    size, shared = first_request(child)
+    return ask_for(child.settings.model, size, size, child.settings.max_tokens, shared)

@@ -1,0 +1,179 @@
+"""Compiling a task or workflow file, and all the files that it names, into one blueprint."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import OPENING, Blueprint, Program, Step
+from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
+from agentd.definitions.parsing.front_matter import split_task
+from agentd.definitions.parsing.problems import Place, Problems
+from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
+from agentd.definitions.parsing.validation import validate
+from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml, read_text
+from agentd.definitions.resolve.layers import Layer, Layers, Surroundings
+from agentd.definitions.resolve.settings import settle
+from agentd.definitions.step_checks import Written, check_steps
+from agentd.errors import suggest
+
+ARGUMENTS = "$ARGUMENTS"
+_DECLARATION = {"description", "required", "default", "type"}  # as other tools declare inputs
+_MOST_TEXT = (
+    16 * MAX_BYTES
+)  # of all steps together, counting a file once for each step that runs it
+
+
+def is_workflow(file: Path) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml", ".json")
+
+
+def parse(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
+    """The file's keys, and the body of a task."""
+    place = Place(file, problems)
+    if not is_workflow(file):
+        keys, body = split_task(text, place)
+        return Layer(keys, place), body
+    try:
+        given = parse_yaml(text, place)
+    except BadYaml as error:
+        place.fault(error.message, error.line)
+        return Layer(WorkflowKeys.model_construct(), place), ""
+    workflow = validate(WorkflowKeys, {} if given is None else given, place)
+    if not workflow.steps:
+        place.at("steps").fault("a workflow needs `steps`: a list with at least one step.")
+    for name, default in workflow.inputs.items():
+        if isinstance(default, dict) and default and default.keys() <= _DECLARATION:
+            place.at("inputs", name).fault(
+                f"write `{name}: DEFAULT`, or `{name}: null` to require it."
+            )
+    return Layer(workflow, place), ""
+
+
+class Compiler:
+    def __init__(self, around: Surroundings) -> None:
+        self._around = around
+        self._files: dict[Path, tuple[Layer, str]] = {}
+        self._steps = self._text = 0
+
+    def workflow(self, layers: Layers, name: str, within: tuple[Path, ...] = ()) -> Blueprint:
+        """The last of `layers.own` is the workflow's file."""
+        file, root = layers.own[-1], settle(layers, name, "workflow")
+        assert isinstance(file.keys, WorkflowKeys)
+        within = (*within, file.place.file.resolve())
+        written: list[Written] = []
+        for index, given in enumerate(file.keys.steps):
+            place = file.place.at("steps", index)
+            self._steps += 1
+            if self._steps >= MAX_ACTORS or self._text > _MOST_TEXT:
+                place.fault(f"a run is limited to {MAX_ACTORS:,} steps and 64 MB of their text.")
+                place.problems.raise_any()
+            keys = validate(StepKeys, given, place)
+            if isinstance(given, dict):
+                _check_shape(keys, given, place)
+            own = Layers([Layer(keys, place)], layers.all, root, self._around)
+            before = (written[-1].step.name,) if written else ()
+            written.append(Written(self._step(keys, own, file, index, before, within), place))
+        steps = check_steps(written, set(file.keys.inputs))
+        task = f"Follow {file.place.file.name}."
+        return replace(root, task=task, program=Program(steps, file.keys.inputs))
+
+    def _step(
+        self,
+        keys: StepKeys,
+        layers: Layers,
+        file: Layer,
+        index: int,
+        before: tuple[str, ...],
+        within: tuple[Path, ...],
+    ) -> Step:
+        name = keys.name or f"step-{index + 1}"
+        own: dict[str, str] = {}
+        if keys.run:
+            child = self._from_file(keys, layers, name, within)
+            if task_file := self._files.get(layers.own[0].place.beside(keys.run)):
+                own = task_file[0].keys.env
+        else:
+            child = settle(layers, name, "shell" if keys.shell else "agent")
+            child = replace(child, task=keys.shell or "")
+        self._text += len(child.task) + len(child.behavior.prompt)
+        # Those that this file writes, or a task's file does: others belong to another scope.
+        written = file.keys.env | (own if not child.program else {}) | keys.env
+        env = {k: v for k, v in written.items() if OPENING in v and child.settings.env[k] == v}
+        return Step(
+            name=name,
+            child=child,
+            needs=before if keys.needs is None else tuple(dict.fromkeys(keys.needs)),
+            prompt=keys.prompt,
+            env=env,
+            values=keys.values,
+            for_each=keys.for_each,
+            max_parallel=keys.max_parallel,
+            condition=keys.condition,
+            until=keys.until,
+            max_rounds=keys.max_rounds,
+            retries=keys.retries,
+            on_failure=keys.on_failure,
+        )
+
+    def _from_file(
+        self, keys: StepKeys, layers: Layers, name: str, within: tuple[Path, ...]
+    ) -> Blueprint:
+        place = layers.own[0].place.at("run")
+        file = place.beside(str(keys.run))
+        try:
+            if file not in self._files:
+                self._files[file] = parse(file, read_text(file), place.problems)
+            if file.resolve() in within:
+                raise ValueError("would run itself for ever.")
+            if is_workflow(file) and len(within) >= MAX_NESTING:
+                raise ValueError(f"is nested more than {MAX_NESTING} workflows deep.")
+        except ValueError as error:
+            advice = (
+                " For a command, use `shell`." if " " in str(keys.run) and not file.exists() else ""
+            )
+            place.fault(f"{file} {error}{advice}")
+            return settle(layers, name, "agent")
+        layer, body = self._files[file]
+        layers = Layers([*layers.own, layer], layers.defaults, layers.parent, layers.around)
+        if isinstance(layer.keys, WorkflowKeys):
+            _check_inputs(layer.keys.inputs, keys.values, layers.own[0].place.at("with"))
+            return self.workflow(layers, name, within)
+        child = settle(layers, name, "agent")
+        if OPENING in body:
+            layers.around.notice(f"{file} is given word for word. Pass values to it under `with`.")
+        if keys.for_each is None:
+            return replace(child, task=body.replace(ARGUMENTS, "(see the context below)"))
+        prompt = "\n\n".join(
+            filter(None, [child.behavior.prompt, body.replace(ARGUMENTS, "your item")])
+        )
+        task = "Follow your instructions for this item."
+        return replace(child, task=task, behavior=replace(child.behavior, prompt=prompt))
+
+
+def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:
+    written = {key.lower() for key in given}
+    if "name" not in written:
+        place.fault("this step needs a `name`.")
+    actions = [action for action in ("run", "prompt", "shell") if action in written]
+    if len(actions) != 1:
+        place.fault("a step has exactly one of `run`, `prompt` and `shell`.")
+    for action in (
+        a for a in actions if (text := getattr(keys, a)) is not None and not text.strip()
+    ):
+        place.at(action).fault(f"{action}: it is empty.")
+    for action in (a for a in ("run", "shell") if OPENING in (getattr(keys, a) or "")):
+        advice = ' Put the value in `env`, and use it as "$NAME".' if action == "shell" else ""
+        place.at(action).fault(f"{action}: an expression is not allowed here.{advice}")
+    for key, partner in (("max_parallel", "for_each"), ("max_rounds", "until")):
+        if key in keys.model_fields_set and not {partner, partner.replace("_", "-")} & written:
+            place.at(key).fault(f"{key} means nothing without {partner}.")
+
+
+def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:
+    for name in given.keys() - declared.keys():
+        place.fault(f'that workflow has no input "{name}". {suggest(name, declared)}')
+    for name in (
+        name for name, default in declared.items() if default is None and name not in given
+    ):
+        place.fault(f'that workflow needs the input "{name}". Give it under `with`.')

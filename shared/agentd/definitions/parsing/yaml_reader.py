@@ -1,0 +1,136 @@
+"""Reading a file into values that remember their lines."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.definitions.parsing.problems import KeyPath, Place, key_form
+
+MAX_DEPTH = 64
+# Under these keys a value has a type of its own. Elsewhere it is text until its key gives it
+# one, so that a step can be named `no`, `007` or `1.10`.
+_DATA_KEYS = {"inputs", "with", "foreach", "outputschema", "calls"}
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,99})")
+_FLOAT = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
+
+
+def read_text(file: Path) -> str:
+    """Raises a ValueError that says what is wrong with the file."""
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ValueError("is not UTF-8 text. Save it as UTF-8, not as UTF-16 or a code page.")
+    if len(text.encode()) > MAX_BYTES:
+        raise ValueError(f"is {TOO_LARGE}.")
+    return text
+
+
+class BadYaml(Exception):
+    def __init__(self, message: str, line: int) -> None:
+        self.message, self.line = message, line
+
+
+def parse_yaml(text: str, place: Place, first_line: int = 1) -> Any:
+    """Fills in `place.lines`, and reports duplicate keys. Raises BadYaml."""
+    try:
+        _refuse_deep_nesting(text, first_line)
+        node = yaml.compose(text, yaml.CSafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        line = min(line, text.rstrip().count("\n"))
+        raise BadYaml(_explain(error, text, line), line + first_line) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n")
+        raise BadYaml("not valid YAML: it has a control character.", line + first_line) from None
+    return node and _Builder(place, first_line).build(node, (), typed=False)
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str, number: int) -> str:
+    before, line = ["", *text.split("\n")][number : number + 2]
+    hint = "Check the indentation, and quote text that has a colon, a # or brackets."
+    if re.match(r" *\t", line):
+        hint = "Indent with spaces, not tabs."
+    elif "\xa0" in before + line:
+        hint = "There is a no-break space here. Type a plain one."
+    elif line.startswith("```"):
+        hint = "Remove the code fence."
+    return f"not valid YAML: {error.problem}. {hint}"
+
+
+def _refuse_deep_nesting(text: str, first_line: int) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH and event.start_mark:
+            raise BadYaml(f"nested more than {MAX_DEPTH} deep.", event.start_mark.line + first_line)
+
+
+def typed_scalar(text: str) -> Any:
+    """YAML 1.2's types, less the spellings that would lose something: `007`, `no`."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) and len(text) < 100 else text
+
+
+class _Builder:
+    def __init__(self, place: Place, first_line: int) -> None:
+        self._place, self._first_line, self._room = place, first_line, MAX_BYTES
+
+    def _line(self, node: yaml.Node) -> int:
+        return node.start_mark.line + self._first_line
+
+    def build(self, node: yaml.Node, path: KeyPath, *, typed: bool) -> Any:
+        self._room -= 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
+        if self._room < 0 or len(path) > MAX_DEPTH:
+            raise BadYaml(f"with its aliases expanded, this is {TOO_LARGE}.", self._line(node))
+        if not typed:
+            self._place.lines.setdefault(path, self._line(node))
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*path, i), typed=typed) for i, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, typed=typed)
+        if node.tag.endswith(":null"):
+            return None
+        assert isinstance(node, yaml.ScalarNode)
+        if not typed or node.style:
+            return node.value
+        value = typed_scalar(node.value)
+        # As a number, 3.10 would reach a prompt or a command as 3.1.
+        lossy = isinstance(value, float) and repr(value) != node.value
+        return node.value if lossy and not {"outputschema", "calls"} & set(path) else value
+
+    def _mapping(self, node: yaml.MappingNode, path: KeyPath, *, typed: bool) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise BadYaml(
+                    "a key must be text. Quote a value that has braces.", self._line(key_node)
+                )
+            key, line = key_node.value, self._line(key_node)
+            if key_node.tag.endswith(":merge"):
+                bases = self.build(value_node, (*path, key), typed=typed)
+                for base in bases if isinstance(bases, list) else [bases]:
+                    if not isinstance(base, dict):
+                        raise BadYaml("<< merges only mappings.", line)
+                    merged = base | merged
+                continue
+            if key in own:
+                self._place.fault(f'the key "{key}" is given twice. Remove one.', line)
+            below = (*path, key_form(key))
+            self._room -= len(key)
+            self._place.lines.setdefault(below, line)
+            is_data = below[-1] in _DATA_KEYS and path[-1:] != ("env",)
+            own[key] = self.build(value_node, below, typed=typed or is_data)
+        return merged | own

@@ -1,0 +1,119 @@
+"""Settling an actor's blueprint from its layers of keys."""
+
+import re
+from pathlib import Path
+
+from agentd.actors.blueprint import Behavior, Blueprint, Kind, McpServer, Model, Settings
+from agentd.actors.grants import within
+from agentd.actors.money import Price, Rates
+from agentd.definitions.parsing.yaml_reader import read_text
+from agentd.definitions.resolve.capabilities import settle_capabilities, settle_tools
+from agentd.definitions.resolve.layers import Layers
+from agentd.pricing import known_model, priced_model
+
+_OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
+
+
+def settle(layers: Layers, name: str, kind: Kind) -> Blueprint:
+    tools, whitelist, settings = settle_tools(layers, kind, _settings(layers, kind))
+    behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", whitelist)
+    layers.around.servers |= settings.mcp_servers.keys()
+    layers.around.models |= {settings.model.id} if kind == "agent" else set()
+    return Blueprint(name, settle_capabilities(layers, tools, settings), settings, behavior, kind)
+
+
+def _settings(layers: Layers, kind: Kind) -> Settings:
+    inherited = ("effort", "max_tokens", "max_iterations", "toolchain")
+    given = {key: value for key in inherited if (value := layers.first(key)[0]) is not None}
+    schema, place = layers.first("output_schema", layers.all if kind == "agent" else layers.own)
+    if schema is not None:
+        from agentd.output_schema import schema_fault  # slow to import
+
+        if fault := schema_fault(schema):
+            place.fault(f"output_schema: {fault}")
+    workspace = _workspace(layers)
+    return Settings(
+        model=_model(layers),
+        timeout=layers.first("timeout", layers.own)[0],
+        output_schema=None if kind == "workflow" else schema,
+        workspace=workspace,
+        env={k: v for layer in layers.all[::-1] for k, v in layer.keys.env.items()},
+        mcp_servers=_servers(layers, workspace) if kind == "agent" else {},
+        **given,
+    )
+
+
+def _model(layers: Layers) -> Model:
+    named = (x for x in layers.all if (x.keys.model or "inherit").lower() != "inherit")
+    layer = next(named, layers.all[-1])
+    name = layer.keys.model if (layer.keys.model or "inherit").lower() != "inherit" else None
+    # A price given further out is for another model, unless this one has no price of its own.
+    price, _ = layers.first("price", layers.all[: layers.all.index(layer) + 1])
+    if not price and (known := known_model(name or "sonnet")):
+        return known
+    if price := price or layers.first("price")[0]:
+        return priced_model(name or "sonnet", price.input, price.output)
+    layer.place.at("model").fault(
+        f'the model "{name}" has no known price, so the cost limit could not hold. Check its'
+        " id, or give price: {input: …, output: …} in dollars per million tokens."
+    )
+    return Model(str(name), Price((Rates(0, 0, 0, 0, 0),)), 0)
+
+
+def _workspace(layers: Layers) -> str:
+    above = layers.parent.settings.workspace if layers.parent else "."
+    workspace, place = layers.first("workspace", layers.own)
+    if workspace is None:
+        return above
+    if (root := layers.around.folder(".")) and (root / workspace).resolve().is_relative_to(root):
+        workspace = str((root / workspace).resolve().relative_to(root))
+    if root and not (
+        (root / workspace).is_dir() and (root / workspace).resolve() == root / workspace
+    ):
+        place.fault(f'workspace: "{workspace}" is not a folder inside {root}.')
+    elif not within(workspace, above):
+        place.fault(f'workspace: "{workspace}" is outside its workflow\'s, "{above}".')
+    else:
+        return str(workspace)
+    return above
+
+
+def _servers(layers: Layers, workspace: str) -> dict[str, McpServer]:
+    servers = {}
+    for layer in layers.all[::-1]:
+        for name, keys in layer.keys.mcp_servers.items():
+            place = layer.place.at("mcp_servers", name)
+            servers[name] = McpServer(
+                keys.command, tuple(keys.args), keys.env, keys.url, keys.headers
+            )
+            if own := _OWN_VARIABLE.search(keys.model_dump_json()):
+                place.fault(f"{own[1]} is never passed to an MCP server.")
+            if not keys.command:
+                continue
+            if layers.around.host and not layers.around.host.mcp_commands:
+                place.fault(
+                    "the workers refuse MCP commands. Start them with --allow-mcp-commands."
+                )
+            words = [keys.command, *keys.args]
+            layers.around.notice(
+                f"{place.file} starts a command outside the sandbox: {' '.join(words)}"
+            )
+            paths = (str(Path(workspace, word.rpartition("=")[2])) for word in words)
+            layers.around.guarded |= dict.fromkeys(
+                p for p in paths if len(p) < 255 and "\0" not in p
+            )
+    return servers
+
+
+def _system_prompt(layers: Layers) -> str:
+    text, place = layers.first("system_prompt")
+    if not text or "\n" in text.strip() or len(text) > 255 or "\0" in text:
+        return text or ""
+    file = place.beside(text.strip())
+    if not file.is_file() and not re.fullmatch(r"\S+\.(md|txt|markdown)", text.strip(), re.I):
+        return str(text)
+    try:
+        return read_text(file).strip()
+    except ValueError as error:
+        place.fault(f"system_prompt: {file} {error}")
+        return ""

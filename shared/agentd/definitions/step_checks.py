@@ -1,0 +1,138 @@
+"""Checking how a workflow's steps fit together: their names, their needs and their expressions."""
+
+import re
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import OPENING, Step
+from agentd.definitions.parsing.problems import Place
+from agentd.errors import suggest
+
+_STATUSES = ("completed", "failed", "cancelled", "skipped")
+
+
+@dataclass(frozen=True)
+class Written:
+    step: Step
+    place: Place
+
+
+def check_steps(written: list[Written], inputs: set[str]) -> tuple[Step, ...]:
+    ancestors = _check_graph(written)
+    bits = {entry.step.name: 1 << index for index, entry in enumerate(written)}
+    texts = {entry.step.name for entry in written if _gives_text(entry.step)}
+    steps = []
+    for entry in written:
+        step = replace(
+            entry.step,
+            condition=_condition(entry.step.condition),
+            until=_condition(entry.step.until),
+        )
+        if isinstance(step.for_each, str) and re.match(r"(steps|inputs)[.\[]", step.for_each):
+            step = replace(step, for_each=_condition(step.for_each))
+        uses = {"prompt": step.prompt, "with": step.values, "env": step.env}
+        uses |= {"for_each": step.for_each, "if": step.condition, "until": step.until}
+        for key, value in uses.items():
+            if value and OPENING in str(value):
+                waited = ancestors.get(step.name, -1) | (bits[step.name] if key == "until" else 0)
+                has_item = step.for_each is not None and key != "for_each"
+                scope = _Scope(inputs, bits, waited, has_item, texts)
+                _check_expressions(key, value, scope, entry.place.at(key))
+        steps.append(step)
+    return tuple(steps)
+
+
+def _gives_text(step: Step) -> bool:
+    return (
+        step.for_each is None and not step.child.program and not step.child.settings.output_schema
+    )
+
+
+def _condition(text: str | None) -> str | None:
+    """A condition is an expression with or without its braces."""
+    if text is None or OPENING in text:
+        return text and text.strip()
+    return f"{OPENING} {text.lower() if text.lower() in ('true', 'false') else text} }}}}"
+
+
+def _check_graph(written: list[Written]) -> dict[str, int]:
+    """For each step, a bit for every step that it waits for, directly or not."""
+    index: dict[str, int] = {}
+    for position, entry in enumerate(written):
+        if entry.step.name in index:
+            entry.place.at("name").fault(f'two steps are named "{entry.step.name}". Rename one.')
+        index[entry.step.name] = position
+    needs: dict[str, list[str]] = {}
+    for entry in written:
+        for need in (need for need in entry.step.needs if need not in index):
+            entry.place.at("needs").fault(f'there is no step "{need}". {suggest(need, index)}')
+        needs.setdefault(entry.step.name, [need for need in entry.step.needs if need in index])
+    ancestors: dict[str, int] = {}
+    try:
+        for name in TopologicalSorter(needs).static_order():
+            ancestors[name] = 0
+            for need in needs[name]:
+                ancestors[name] |= ancestors[need] | 1 << index[need]
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        written[index[cycle[0]]].place.at("needs").fault(
+            f"these steps wait for each other in a cycle: {' → '.join(cycle)}."
+            " A step with no `needs` waits for the one before it."
+        )
+    return ancestors
+
+
+@dataclass(frozen=True)
+class _Scope:
+    inputs: set[str]
+    bits: dict[str, int]
+    waited: int
+    has_item: bool
+    texts: set[str]  # the steps whose result is always text
+
+
+def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> None:
+    from agentd.workflows import expressions  # Jinja is slow to import
+
+    try:
+        found = list(expressions.expressions_in(value))
+    except expressions.ExpressionError as error:
+        return place.fault(f"{key}: {error}")
+    if key in ("if", "until") and len(expressions.parse(value)) > 1:
+        place.fault(f"{key}: put the whole condition inside one ${{{{ }}}}.")
+    for reference in sorted({r for expression in found for r in expression.references}):
+        if fault := _reference_fault(reference, scope):
+            place.fault(f"{key}: {fault}")
+    for reference, constant in (c for expression in found for c in expression.comparisons):
+        match reference:
+            case ("steps", _, "status") if constant not in _STATUSES:
+                place.fault(f"{key}: a status is one of {', '.join(_STATUSES)}.")
+            case ("steps", name, "result") if name in scope.texts and not isinstance(
+                constant, str | None
+            ):
+                place.fault(
+                    f'{key}: the result of "{name}" is text. Compare it with text, or add `| int`.'
+                )
+    return None
+
+
+def _reference_fault(reference: tuple[str, ...], scope: _Scope) -> str | None:
+    match reference:
+        case ("item", *_):
+            return None if scope.has_item else "there is an `item` only under for_each."
+        case ("inputs", name, *_) if name not in scope.inputs:
+            return f'there is no input "{name}". {suggest(name, scope.inputs)}'
+        case ("steps", name, *_) if name not in scope.bits:
+            return f'there is no step "{name}". {suggest(name, scope.bits)}'
+        case ("steps", name, *_) if not scope.waited & scope.bits[name]:
+            return f'this step does not wait for "{name}". Add it to `needs`.'
+        case ("steps", _, field, *_) if field not in ("result", "status", "reason"):
+            return f'a step has no "{field}". {suggest(field, ["result", "status", "reason"])}'
+        case ("steps",):
+            return "name the step, as in steps.NAME.result."
+        case ("inputs" | "steps", *_):
+            return None
+    return f'"{reference[0]}" is unknown. An expression sees inputs, steps and item.'

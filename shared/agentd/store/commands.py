@@ -1,0 +1,81 @@
+"""The transitions that people and the watcher make."""
+
+from typing import Any
+
+import msgspec
+
+from agentd.actors.blueprint import Blueprint, Setup
+from agentd.actors.ids import new_id
+from agentd.actors.money import nanos
+from agentd.store import encoding
+from agentd.store.connection import Connection
+from agentd.store.refusals import IdTaken
+
+
+async def submit(redis: Connection, run_id: str, root: Blueprint, setup: Setup) -> str:
+    """Starts the run, and gives its root's id."""
+    while True:
+        root_id = new_id(root.name)
+        child = encoding.child(root_id, root)
+        try:
+            await redis.post("submit", run=run_id, root=child, setup=encoding.json_text(setup))
+        except IdTaken:
+            continue
+        return root_id
+
+
+async def tell(redis: Connection, actor_id: str, payload: Any, *, carry_on: bool) -> None:
+    await redis.post("tell", actor=actor_id, payload=encoding.value(payload), carry_on=carry_on)
+
+
+async def decide(
+    redis: Connection,
+    actor_id: str,
+    *,
+    approved: bool,
+    reason: str,
+    call_id: str | None,
+    carry_on: bool,
+) -> None:
+    answer = {"approved": approved, "reason": reason, "call_id": call_id}
+    await redis.post("decide", actor=actor_id, carry_on=carry_on, **answer)
+
+
+async def stop(redis: Connection, actor_id: str, reason: str, *, carry_on: bool) -> None:
+    await redis.post("stop", actor=actor_id, reason=reason, carry_on=carry_on)
+
+
+async def interrupt(redis: Connection, run_id: str) -> None:
+    await redis.post("interrupt", run=run_id)
+
+
+async def resume(redis: Connection, run_id: str, cost_limit: float | None) -> int:
+    """Gives the `seq` of the last event before the run went on."""
+    limit = (
+        {} if cost_limit is None else {"limit": nanos(cost_limit), "cost_limit": str(cost_limit)}
+    )
+    return int(await redis.post("resume", run=run_id, **limit))
+
+
+async def recover(redis: Connection, run_id: str, changed_files: list[str] | None = None) -> None:
+    await redis.post("recover", run=run_id, changed_files=encoding.paths(changed_files))
+
+
+async def mark_mirrored(redis: Connection, run_id: str, seq: int) -> None:
+    await redis.post("mark_mirrored", run=run_id, seq=seq)
+
+
+async def purge(redis: Connection, retention: float) -> set[str]:
+    """Deletes the finished runs that were mirrored more than `retention` seconds ago."""
+    deleted = set()
+    while run_id := await redis.post("purge", retention_ms=encoding.milliseconds(retention)):
+        deleted.add(run_id)
+    return deleted
+
+
+async def agree_on_protections(
+    redis: Connection, run_id: str, paths: dict[str, str]
+) -> dict[str, str]:
+    """Offers the run's protected paths with their reasons, and gives those that were first."""
+    kept = await redis.post("agree_on_protections", run=run_id, paths=encoding.json_text(paths))
+    return msgspec.json.decode(kept, type=dict[str, str])

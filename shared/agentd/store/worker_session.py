@@ -1,0 +1,60 @@
+"""A worker's own dealings with Redis: its heartbeat, taking actors, and the bell."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from redis import RedisError
+
+from agentd.store.connection import Connection
+from agentd.store.encoding import json_text, paths
+from agentd.store.lease import Taken
+from agentd.tools.host import Host
+
+_BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
+
+
+class DueSave(Struct, frozen=True):
+    run: str
+    period: int
+
+
+class Tick(Struct, frozen=True):
+    revoked: list[str] = []  # each "ACTOR TOKEN"
+    next_ms: float | None = None
+    saves: list[DueSave] = []
+
+
+class Shift:
+    def __init__(self, redis: Connection, host: Host) -> None:
+        self._redis, self._info = redis, json_text(host)
+
+    async def tick(self) -> Tick:
+        return msgspec.convert(await self._redis.post("tick", info=self._info), Tick)
+
+    async def take(self, count: int, *, idle: bool) -> list[Taken]:
+        leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
+        return [msgspec.convert(lease, Taken) for lease in leases or ()]
+
+    async def finish_saving(
+        self, due: DueSave, changed_files: list[str] | None, notice: str | None = None
+    ) -> None:
+        await self._redis.post(
+            "finish_saving",
+            run=due.run,
+            period=due.period,
+            changed_files=paths(changed_files),
+            notice=notice,
+        )
+
+    async def listen(self, on_ring: Callable[[], object]) -> None:
+        """Calls `on_ring` whenever there may be work. Ticks make up for any ring that is lost."""
+        while True:
+            with suppress(RedisError, OSError, TimeoutError):
+                async with self._redis.redis.pubsub() as bell, asyncio.timeout(_BELL_PATIENCE):
+                    await bell.subscribe("agentd:bell")
+                    async for _ in bell.listen():
+                        on_ring()
+            await asyncio.sleep(0.1)

@@ -1,0 +1,127 @@
+"""The tool `bash`, which also runs a workflow's `shell` steps."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentd.actors.grants import Access
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.errors import ToolError
+from agentd.programs import find_program, search_path
+from agentd.protection.discovery import Site
+from agentd.protection.rules import Reason
+from agentd.text import one_line
+from agentd.tools.calls import Bash, Outcome, Request
+from agentd.tools.commands import strict_shell
+from agentd.tools.commands.process import Output, run_process
+from agentd.tools.host import Host
+from agentd.tools.sandbox import host_mounts
+from agentd.tools.sandbox.bubblewrap import HOME, Sandbox
+from agentd.tools.threads import in_a_thread
+from agentd.tools.workspace import Workspace, explain
+
+KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
+MAX_ARGUMENT = 127 * 1024  # about what Linux passes to a program as one argument or variable
+
+
+async def bash(
+    host: Host, site: Site, workspace: Workspace, call: Bash, request: Request
+) -> Outcome:
+    variables = _variables(workspace, request, str(Path.home()) if host.unsandboxed else HOME)
+    shell = _program("bash", host)
+    with ExitStack() as stack:
+        sandbox, launcher = None, []
+        if not host.unsandboxed:
+            sandbox = Sandbox(_program("bwrap", host), site, workspace, network=request.network)
+            stack.enter_context(sandbox)
+            launcher = await in_a_thread(lambda: sandbox.launcher(request.setup.mounts, variables))
+        with ExitStack() as pipes:
+            output = pipes.enter_context(Output(MAX_BYTES if request.as_step else KEPT_BYTES))
+            errors, log = output, None
+            script, descriptors = call.command, sandbox.descriptors if sandbox else []
+            if request.as_step:
+                errors, log = (pipes.enter_context(Output(KEPT_BYTES)) for _ in range(2))
+                script = strict_shell.strict_script(call.command, log.inlet)
+                descriptors = [*descriptors, log.inlet]
+            status = await run_process(
+                [*launcher, shell, "-c", script],
+                folder=workspace.folder,
+                variables={} if sandbox else variables,
+                output=output,
+                errors=errors,
+                descriptors=descriptors,
+                timeout=call.timeout,
+                tethered=not sandbox,
+            )
+        replaced = sandbox.replaced_files() if sandbox else []
+    failure = _failure(status, call, log, replaced)
+    outcome = _step_outcome(output, errors, failure) if log else _tool_outcome(output, failure)
+    if outcome.is_error and sandbox:
+        hints = _about_hidden_files(workspace, call.command)
+        return replace(outcome, text="\n".join([outcome.text, *hints]))
+    return outcome
+
+
+def _program(name: str, host: Host) -> str:
+    if program := find_program(name, host.root):
+        return program
+    raise ToolError(f"{name} is not installed outside the workspace.")
+
+
+def _variables(workspace: Workspace, request: Request, home: str) -> dict[str, str]:
+    path = search_path(workspace.protections.survey.folder) or ["/usr/bin", "/bin"]
+    variables = {"HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
+    if environment := host_mounts.virtual_environment(workspace.folder):
+        path = [str(environment / "bin"), *path]
+        variables["VIRTUAL_ENV"] = str(environment)
+        if workspace.access(environment.name) < Access.WRITE or not request.network:
+            variables["UV_NO_SYNC"] = "1"  # `uv run` would otherwise fail to update it
+    if (rustup := Path.home() / ".rustup").is_dir():
+        variables["RUSTUP_HOME"] = str(rustup)
+    variables = {**variables, "PATH": ":".join(path), **request.env}
+    for name, value in [*variables.items(), ("The command", request.input["command"])]:
+        if "\0" in value or len(f"{name}={value}".encode(errors="replace")) > MAX_ARGUMENT:
+            raise ToolError(f"{name} has a NUL character or is over 128 kB. Pass it in a file.")
+    return variables
+
+
+def _failure(status: int | None, call: Bash, log: Output | None, replaced: list[str]) -> str | None:
+    if status is None:
+        return f"timeout: the command was stopped after {call.timeout:g} s"
+    if replaced:
+        return f"{', '.join(replaced)} was replaced while this ran, so writes to it may be lost"
+    if not status:
+        return None
+    if log and (command := strict_shell.failed_command(call.command, log.text)):
+        return (
+            f"exit status {status} from `{one_line(command)[:200]}`. If it may fail, add `|| true`."
+        )
+    return f"exit status {status}"
+
+
+def _tool_outcome(output: Output, failure: str | None) -> Outcome:
+    text = "\n".join(filter(None, [output.text.rstrip("\n"), failure and f"[{failure}]"]))
+    return Outcome(text or "[No output.]", is_error=bool(failure), failure=failure)
+
+
+def _step_outcome(output: Output, errors: Output, failure: str | None) -> Outcome:
+    if output.dropped:
+        return Outcome(errors.text, is_error=True, failure=f"its output is {TOO_LARGE}")
+    text = output.text + errors.text if failure else output.text
+    text = text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")
+    return Outcome(text, is_error=bool(failure), failure=failure)
+
+
+def _about_hidden_files(workspace: Workspace, said: str) -> list[str]:
+    """A line for each of the first few hidden files that the text mentions."""
+    secrets = (path for path, reason in workspace.protected().items() if reason is Reason.SECRET)
+    mentioned = (
+        path
+        for path in secrets
+        if re.search(rf"(?<![\w.-]){re.escape(Path(path).name)}(?![\w-]|\.\w)", said)
+    )
+    verdicts = ((path, workspace.judge(path)) for path in sorted(mentioned, key=len))
+    hidden = [(path, v) for path, v in verdicts if v.reason and not v.access]
+    return [f"[{path} is {explain(verdict, Access.READ)}]" for path, verdict in hidden[:3]]

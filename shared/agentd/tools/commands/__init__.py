@@ -1,0 +1,1 @@
+"""Running a command, as a tool call or as a `shell` step."""

@@ -1,0 +1,1 @@
+"""What `glob` and `grep` share. Its libraries are slow to import."""

@@ -1,0 +1,1 @@
+"""A workflow at run time: its expressions, its children and its progress."""

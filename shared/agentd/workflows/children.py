@@ -1,0 +1,97 @@
+"""What a workflow's step asks of one child: its task, its context and its variables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import Blueprint, Step
+from agentd.actors.limits import MAX_ACTORS
+from agentd.text import as_text, digest, parse_json
+from agentd.workflows.expressions import ExpressionError, expressions_in, render, render_text
+
+_WORTH_SAYING_ONCE = 200  # characters
+
+
+def mentions(value: Any, *prefix: str) -> bool:
+    references = (r for expression in expressions_in(value) for r in expression.references)
+    return any(reference[: len(prefix)] == prefix for reference in references)
+
+
+def items_of(step: Step, scope: Mapping[str, Any]) -> list[Any]:
+    """Text means a JSON array, or else its non-empty lines."""
+    value = render(step.for_each, scope)
+    if isinstance(value, str):
+        try:
+            parsed = parse_json(value)
+        except (ValueError, RecursionError):
+            parsed = None
+        lines = (line.rstrip("\r") for line in value.split("\n"))
+        value = parsed if isinstance(parsed, list) else [line for line in lines if line.strip()]
+    if not isinstance(value, list):
+        raise ExpressionError(f"for_each needs a list or text, not {as_text(value)[:60]}")
+    if len(value) >= MAX_ACTORS:
+        raise ExpressionError(
+            f"for_each has {len(value):,} items; a run has at most {MAX_ACTORS:,} actors"
+        )
+    return value
+
+
+def less_the_items(step: Step, context: dict[str, Any], items: list[Any]) -> dict[str, Any]:
+    """Each child gets its own item, and not the whole list that it came from as well."""
+    kept = {}
+    for name, value in context.items():
+        if not mentions(step.for_each, "steps", name):
+            kept[name] = value
+        elif isinstance(value, dict) and (rest := {k: v for k, v in value.items() if v != items}):
+            kept[name] = rest
+    return kept
+
+
+def child_for(step: Step, scope: Mapping[str, Any], context: dict[str, Any]) -> Blueprint:
+    child = step.child
+    env = {name: render_text(text, scope) for name, text in step.env.items()}
+    values = render(step.values, scope)
+    if child.program:
+        steps = (
+            tuple(_with_env(inner, step.env, env) for inner in child.program.steps) if env else None
+        )
+        program = replace(child.program, inputs=child.program.inputs | values)
+        return replace(
+            child, program=replace(program, steps=steps or program.steps), context=context
+        )
+    settings = replace(child.settings, env=child.settings.env | env) if env else child.settings
+    if child.kind == "shell":
+        return replace(
+            child, settings=settings, context={k: scope[k] for k in scope.keys() & {"item"}}
+        )
+    task = child.task if step.prompt is None else render_text(step.prompt, scope)
+    said = {
+        k
+        for k, v in context.items()
+        if isinstance(v, str) and len(v) > _WORTH_SAYING_ONCE and v in task
+    }
+    context = {name: value for name, value in context.items() if name not in said}
+    return replace(child, settings=settings, task=task, context=context | values)
+
+
+def _with_env(step: Step, written: dict[str, str], values: dict[str, str]) -> Step:
+    """Passes a nested workflow's variables on to its steps, except where they set their own."""
+    child = step.child
+    passed = {k: v for k, v in values.items() if child.settings.env.get(k) == written[k]}
+    program = child.program
+    if program:
+        program = replace(
+            program, steps=tuple(_with_env(s, written, passed) for s in program.steps)
+        )
+    settings = replace(child.settings, env=child.settings.env | passed)
+    env = {name: text for name, text in step.env.items() if name not in passed}
+    return replace(step, env=env, child=replace(child, settings=settings, program=program))
+
+
+def task_digest(child: Blueprint, index: int | None) -> str:
+    """The same for two jobs only if the result of one can stand for the other's."""
+    inputs = child.program.inputs if child.program else None
+    asked = (child.name, index, child.task, child.context, child.settings.env, inputs)
+    return digest(msgspec.json.encode(asked, order="sorted"))

@@ -1,0 +1,173 @@
+"""`${{ … }}`, on Jinja's sandbox. A value is never evaluated again."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from agentd.actors.blueprint import OPENING
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.text import as_text, parse_json
+
+_STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """
+_HYPHENATED = re.compile(rf"{_STRING} | (?<![\w.]) (steps|inputs) \. (\w+(?:-\w+)+|\d\w*)", re.X)
+
+
+class ExpressionError(ValueError):
+    pass
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["*", "**"])
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """A key comes before a method of the same name."""
+        if isinstance(obj, Mapping) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
+        repeats = isinstance(left, Sized) or isinstance(right, Sized)
+        bits = int(left).bit_length() * right if operator == "**" else 0
+        if bits > 4096 or (repeats and sizes[0] * sizes[1] > MAX_BYTES):
+            raise ExpressionError("the value would be too large")
+        return super().call_binop(context, operator, left, right)
+
+
+_jinja = _Environment(undefined=StrictUndefined)
+_jinja.filters["fromjson"] = parse_json
+# Every worker has to reach the same value, so nothing may be random.
+del _jinja.filters["random"], _jinja.globals["lipsum"]
+
+
+@dataclass(frozen=True)
+class Expression:
+    source: str
+    evaluate: Callable[..., Any]
+    references: frozenset[tuple[str, ...]]  # such as ("steps", "plan", "result") or ("item",)
+    comparisons: tuple[tuple[tuple[str, ...], Any], ...]  # of a reference with a constant
+
+
+def _chain(node: nodes.Node) -> tuple[str, ...] | None:
+    match node:
+        case nodes.Name(name=name):
+            return (name,)
+        case (
+            nodes.Getattr(node=base, attr=key)
+            | nodes.Getitem(node=base, arg=nodes.Const(value=key))
+        ):
+            above = _chain(base)
+            return (*above, str(key)) if above else None
+    return None
+
+
+def _references(node: nodes.Node) -> Iterator[tuple[str, ...]]:
+    if chain := _chain(node):
+        if chain[0] not in _jinja.globals and chain != ("null",):
+            yield chain
+    else:
+        for child in node.iter_child_nodes():
+            yield from _references(child)
+
+
+def _comparisons(tree: nodes.Node) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for comparison in tree.find_all(nodes.Compare):
+        operand = comparison.ops[0]
+        if (chain := _chain(comparison.expr)) and isinstance(operand.expr, nodes.Const):
+            yield from [(chain, operand.expr.value)] * (operand.op not in ("in", "notin"))
+
+
+def _compile(source: str) -> Expression:
+    code = _HYPHENATED.sub(lambda m: f'{m[1]}["{m[2]}"]' if m[1] else m[0], source)
+    evaluate = _jinja.compile_expression(code, undefined_to_none=False)
+    tree = _jinja.parse(f"{{{{ {code} }}}}")
+    return Expression(
+        source.strip(), evaluate, frozenset(_references(tree)), tuple(_comparisons(tree))
+    )
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> tuple[str | Expression, ...]:
+    parts: list[str | Expression] = []
+    while OPENING in text:
+        before, _, rest = text.partition(OPENING)
+        problem = "it is not closed with }}"
+        for tried, closing in enumerate(re.finditer(r"(?=\}\})", rest[:10_000])):
+            try:  # a }} may also stand in a string or close a mapping
+                parts += [before, _compile(rest[: closing.start()])]
+            except (TemplateSyntaxError, RecursionError, SyntaxError, ValueError) as error:
+                problem = problem if tried else str(error)
+            else:
+                text = rest[closing.start() + 2 :]
+                break
+        else:
+            raise ExpressionError(f"bad expression {OPENING}{rest[:40]}: {problem}.")
+    return tuple(part for part in [*parts, text] if part != "")
+
+
+def expressions_in(value: Any) -> Iterator[Expression]:
+    if isinstance(value, str) and OPENING in value:
+        yield from (part for part in parse(value) if isinstance(part, Expression))
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from expressions_in(item)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Undefined):
+        str(value)  # raises, with the name of what is missing
+    if isinstance(value, str):
+        return str(value)
+    if callable(value):
+        raise ExpressionError("there is no key of that name")
+    return list(value)
+
+
+def _evaluate(expression: Expression, scope: Mapping[str, Any]) -> Any:
+    try:
+        data = msgspec.json.encode(expression.evaluate(**scope, null=None), enc_hook=_plain)
+    except Exception as error:  # an expression can raise whatever Python can
+        raise ExpressionError(f"{OPENING} {expression.source} }}}}: {error}") from None
+    return msgspec.json.decode(data)
+
+
+def render_text(text: str, scope: Mapping[str, Any]) -> str:
+    if OPENING not in text:
+        return text
+    rendered = "".join(
+        p if isinstance(p, str) else as_text(_evaluate(p, scope)) for p in parse(text)
+    )
+    if len(rendered) > MAX_BYTES:
+        raise ExpressionError(f"the text is {TOO_LARGE}")
+    return rendered
+
+
+def render(value: Any, scope: Mapping[str, Any]) -> Any:
+    """Text that is one expression and nothing else gives that expression's own type."""
+    if isinstance(value, dict):
+        return {key: render(item, scope) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render(item, scope) for item in value]
+    if not isinstance(value, str) or OPENING not in value:
+        return value
+    match parse(value.strip()):
+        case (Expression() as only,):
+            return _evaluate(only, scope)
+    return render_text(value, scope)
+
+
+def holds(condition: str, scope: Mapping[str, Any]) -> bool:
+    """Text is false if it says so, as a command, a model or a person would."""
+    value = render(condition, scope)
+    return (
+        value.strip().lower() not in ("", "false", "no", "off", "0")
+        if isinstance(value, str)
+        else bool(value)
+    )

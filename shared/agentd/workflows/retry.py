@@ -1,0 +1,55 @@
+"""What `retry` carries over: each completed job's result, until something before it runs again."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import Blueprint, Kept, Step
+from agentd.workflows.children import task_digest
+
+Asked = tuple[Blueprint, int | None]  # a job: what its child is asked, and the index of its item
+
+
+class Keeping:
+    def __init__(self, earlier: Kept, needed_by: Mapping[str, Sequence[Step]]) -> None:
+        self._results, self._nested = dict(earlier.results), dict(earlier.nested)
+        self._needed_by = needed_by
+        self._stale: set[str] = set()
+        self._ran: set[str] = set()
+        self._completed: list[tuple[Asked, Any]] = []
+        self.unfinished_workflows: dict[str, Asked] = {}  # by the child's id
+
+    def find(self, job: Asked) -> list[Any]:
+        """Its result from an earlier run, if there is one."""
+        results = self._results.get(job[0].name, {})
+        return [results[key]] if results and (key := task_digest(*job)) in results else []
+
+    def run_again(self, job: Asked) -> Blueprint:
+        """The job's child, with what it may keep in turn. Nothing that comes after it is kept."""
+        child, due = job[0], [] if job[0].name in self._ran else [job[0].name]
+        self._ran.add(child.name)
+        while due:
+            for later in self._needed_by.get(due.pop(), ()):
+                if later.name not in self._stale:
+                    self._stale.add(later.name)
+                    self._results.pop(later.name, None)
+                    self._nested.pop(later.name, None)
+                    due.append(later.name)
+        nested = self._nested.get(child.name)
+        if child.program and nested and (kept := nested.get(task_digest(*job))):
+            return replace(child, program=replace(child.program, kept=kept))
+        return child
+
+    def completed(self, job: Asked, result: Any) -> None:
+        self._completed.append((job, result))
+
+    def kept(self, below: Mapping[str, Kept]) -> Kept:
+        """For the next retry. `below` is the same for each unfinished workflow."""
+        results = {name: dict(found) for name, found in self._results.items()}
+        nested = {name: dict(found) for name, found in self._nested.items()}
+        for job, result in self._completed:
+            results.setdefault(job[0].name, {})[task_digest(*job)] = result
+        for child_id, job in self.unfinished_workflows.items():
+            nested.setdefault(job[0].name, {})[task_digest(*job)] = below[child_id]
+        return Kept(results, nested)
