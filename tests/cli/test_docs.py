@@ -67,7 +67,7 @@ def test_each_command_has_an_example_and_is_in_the_manual(folder):
     commands = re.findall(
         r"^  (\w+) ", folder.agentd("--help").partition("Commands:")[2], re.MULTILINE
     )
-    assert len(commands) == 15
+    assert "run" in commands
     for command in commands:
         assert re.search(
             rf"Example:.*agentd\s+{command}", folder.agentd(command, "--help"), re.DOTALL

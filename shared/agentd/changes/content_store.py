@@ -34,6 +34,8 @@ _CONFIG = """\
 """
 _NO_CONVERSION = "* -text -ident -filter -working-tree-encoding !eol !merge !diff\n"
 _MODES = {"100644": 0o100644, "100755": 0o100755, "120000": stat.S_IFLNK | 0o777}
+# Batched syncing goes through a temporary folder, in which git loses the pack that it is writing.
+_AS_A_PACK = ("-c", "core.bigFileThreshold=1", "-c", "core.fsyncMethod=fsync")
 _PACKS_IN_ONE_GO = (2, 37)  # the first git that writes one pack for a whole `update-index`
 _MOST_PACKS = 50
 
@@ -79,7 +81,7 @@ class ContentStore:
 
     def _add_files(self, git: Git, paths: Iterable[str]) -> str:
         # One pack is written and synced much faster than thousands of loose objects.
-        as_a_pack = ("-c", "core.bigFileThreshold=1") if git.version >= _PACKS_IN_ONE_GO else ()
+        as_a_pack = _AS_A_PACK if git.version >= _PACKS_IN_ONE_GO else ()
         update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         git.run(*as_a_pack, *update, given=nul_terminated(paths))
         if len(list((self._path / "objects/pack").glob("*.pack"))) > _MOST_PACKS:
