@@ -21,6 +21,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@sh scripts/install-system-packages luacheck
+	$(BIN)/python -c 'from agentd.store.program import lua_program; print(lua_program()[0])' \
+	    | luacheck - --std lua51 --read-globals redis cjson ARGV --max-line-length 100 --no-color
 
 bench: .venv/installed-dev system
 	$(BIN)/python -m compileall -q shared services

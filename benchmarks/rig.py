@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from agentd_cli.output import settle_in
+from agentd_cli.output import prepare_for_long_work
 from support.model import MODEL, WAIT, Model, Request, Say, call
 from support.processes import Folder, RedisServer, eventually
 
@@ -35,7 +35,7 @@ def _script(request: Request) -> Say:
 
 
 def _serve(pipe: Connection) -> None:
-    settle_in()
+    prepare_for_long_work()
     with Model(strict=False) as model:
         model.script = _script
         pipe.send(model.url)

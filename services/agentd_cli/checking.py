@@ -51,12 +51,12 @@ def _plan(actor: Blueprint) -> Iterator[str]:
     yield one_line(f"files{where}: {files}{'; network' * granted.network}")
     yield from [one_line(f"approve: {', '.join(settings.approve)}")] * bool(settings.approve)
     yield from [f"toolchain: {settings.toolchain}"] * (settings.toolchain != "base")
-    if actor.program:
-        for name, default in actor.program.inputs.items():
+    if actor.workflow:
+        for name, default in actor.workflow.inputs.items():
             yield one_line(
                 f"input {name}: {'required' if default is None else as_text(default)[:60]}"
             )
-        for step in actor.program.steps:
+        for step in actor.workflow.steps:
             after = f"← {', '.join(step.needs)}" if step.needs else "(starts at once)"
             yield one_line(f"▸ {step.name} {after}")
             yield from _indent(_control(step))

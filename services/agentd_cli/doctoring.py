@@ -11,7 +11,7 @@ from agentd.errors import AgentdError
 from agentd.programs import find_program
 from agentd.store import server
 from agentd.store.connection import Connection, without_password
-from agentd.tools.sandbox.bubblewrap import sandbox_fault
+from agentd.tools.sandbox.bubblewrap import sandbox_problem
 from agentd_cli.output import EXIT_USAGE, emit
 from agentd_cli.run_folder import NO_SERVER, server_program
 
@@ -60,7 +60,7 @@ def _embedded() -> Iterator[Finding]:
         )
     else:
         yield Finding("warn", "redis", NO_SERVER)
-    yield _sandbox(sandbox_fault(here))
+    yield _sandbox(sandbox_problem(here))
 
 
 async def _cluster(url: str) -> AsyncIterator[Finding]:
@@ -91,4 +91,4 @@ async def _cluster(url: str) -> AsyncIterator[Finding]:
         f"{len(workers)} alive, working in {', '.join(roots)}.",
     )
     yield _key(all(host.has_key for host in workers.values()), "on every worker")
-    yield _sandbox(next(filter(None, (host.sandbox_fault for host in workers.values())), None))
+    yield _sandbox(next(filter(None, (host.sandbox_problem for host in workers.values())), None))

@@ -12,7 +12,7 @@ from agentd.client import Client
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd.tools.host import Host
-from agentd_cli.output import settle_in
+from agentd_cli.output import prepare_for_long_work
 from agentd_cli.run_folder import RunFolder
 from agentd_watcher.mirror import Mirror
 
@@ -34,7 +34,7 @@ async def make_worker(
     **connection: Any,
 ) -> "Worker":
     from agentd.tools.toolbox import Toolbox
-    from agentd_worker.context import Kit
+    from agentd_worker.context import WorkerContext
     from agentd_worker.worker import Worker
 
     api = None
@@ -44,7 +44,7 @@ async def make_worker(
         api = AnthropicApi(concurrency)
         stack.push_async_callback(api.close)
     redis = await stack.enter_async_context(Connection.open(url, **connection))
-    return Worker(Kit(redis, Toolbox(host, home), api), concurrency, on_tick)
+    return Worker(WorkerContext(redis, Toolbox(host, home), api), concurrency, on_tick)
 
 
 @asynccontextmanager
@@ -76,7 +76,7 @@ async def work_on(
         redis, mirror = await stack.enter_async_context(stored_run(folder))
         home = Path(folder.origin().home)
         worker = await make_worker(stack, folder.url, host, home, uses_api=uses_api)
-        settle_in()
+        prepare_for_long_work()
         duties = (command(Client(redis)), worker.serve(), mirror.serve(), folder.until_lost())
         tasks: list[asyncio.Future[int | None]] = [asyncio.ensure_future(duty) for duty in duties]
         try:

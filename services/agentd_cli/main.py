@@ -293,7 +293,7 @@ def _options(
 
 
 def main() -> None:
-    gc.disable()  # imports make no garbage; `settle_in` turns it on again
+    gc.disable()  # imports make no garbage; `prepare_for_long_work` turns it on again
     code: object = 0
     try:
         app()

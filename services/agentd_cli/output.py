@@ -30,7 +30,7 @@ def finish(command: Coroutine[Any, Any, int]) -> NoReturn:
     sys.exit(uvloop.run(command))
 
 
-def settle_in() -> None:
+def prepare_for_long_work() -> None:
     """For a command that goes on for long, once it has imported what it needs."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)

@@ -21,7 +21,7 @@ from agentd.tools.toolbox import this_host
 from agentd_cli.cluster import connect
 from agentd_cli.engine import work_on
 from agentd_cli.modes import current_mode, find
-from agentd_cli.output import Output, emit, emit_json, settle_in, tell
+from agentd_cli.output import Output, emit, emit_json, prepare_for_long_work, tell
 from agentd_cli.run_folder import Origin, RunFolder
 from agentd_cli.terminal.follow import NO_WORKER, attend
 from agentd_watcher.mirror import prepare
@@ -164,7 +164,7 @@ async def _follow(
     client: Client, run: Run, output: Output, after: int = 0, embedded: bool = False
 ) -> int:
     if not output.detach:
-        settle_in()
+        prepare_for_long_work()
         return await attend(client, run, output, after, embedded=embedded)
     if not await client.host():
         tell(NO_WORKER)

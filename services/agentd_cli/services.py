@@ -15,7 +15,7 @@ from agentd.actors.events import Event
 from agentd.errors import AgentdError
 from agentd.store import server
 from agentd.store.connection import Connection
-from agentd_cli.output import EXIT_INTERRUPTED, emit, settle_in
+from agentd_cli.output import EXIT_INTERRUPTED, emit, prepare_for_long_work
 
 log = logging.getLogger("agentd")
 _HEALTHY_FOR = 10.0  # seconds after Redis last answered the service's own loop
@@ -26,7 +26,7 @@ _AS_A_SERVICE: dict[str, Any] = {
 
 
 class _Service(Protocol):
-    def leave(self) -> None: ...
+    def shutdown(self) -> None: ...
 
     async def serve(self) -> None: ...
 
@@ -77,7 +77,7 @@ async def _serve(service: _Service, health: _Health, port: int | None, **about: 
         nonlocal signals
         signals += 1
         log.info("stopping")
-        service.leave()
+        service.shutdown()
         if signals > 1:
             serving.cancel()
 
@@ -85,7 +85,7 @@ async def _serve(service: _Service, health: _Health, port: int | None, **about: 
         asyncio.get_running_loop().add_signal_handler(number, stop)
     if port:
         await asyncio.start_server(health.answer, port=port)
-    settle_in()
+    prepare_for_long_work()
     log.info("started", extra=about)
     with suppress(asyncio.CancelledError):
         await serving
@@ -104,8 +104,8 @@ async def worker(
     )
     if not host.has_key:
         log.warning("ANTHROPIC_API_KEY is not set, so only scripted runs will work")
-    if host.sandbox_fault:
-        log.warning("bash is left out: %s", host.sandbox_fault)
+    if host.sandbox_problem:
+        log.warning("bash is left out: %s", host.sandbox_problem)
     async with AsyncExitStack() as stack:
         service = await make_worker(
             stack,
@@ -136,7 +136,7 @@ async def watcher(port: int | None) -> int:
 
 
 async def runner(toolchain: str, concurrency: int, port: int | None, *, unsandboxed: bool) -> int:
-    from agentd.store.runner_queue import Jobs
+    from agentd.store.runner_queue import RunnerQueue
     from agentd.tools.toolbox import Toolbox, this_host
     from agentd_runner.runner import Runner
 
@@ -146,10 +146,14 @@ async def runner(toolchain: str, concurrency: int, port: int | None, *, unsandbo
         )
     url, health = await _begin("runner"), _Health()
     host = this_host(environment.workspace_root(), unsandboxed=unsandboxed)
-    if host.sandbox_fault:
-        log.warning("bash cannot run: %s", host.sandbox_fault)
+    if host.sandbox_problem:
+        log.warning("bash cannot run: %s", host.sandbox_problem)
     async with Connection.open(url, **_AS_A_SERVICE) as redis:
         service = Runner(
-            Jobs(redis), Toolbox(host, environment.home()), toolchain, concurrency, health.tick
+            RunnerQueue(redis),
+            Toolbox(host, environment.home()),
+            toolchain,
+            concurrency,
+            health.tick,
         )
         return await _serve(service, health, port, workspace=host.root, toolchain=toolchain)

@@ -9,7 +9,7 @@ import msgspec
 from agentd.actors.events import Event, stops_run
 from agentd.errors import AgentdError
 from agentd_cli.modes import Mode, Reader, Target, current_mode, find
-from agentd_cli.output import EXIT_CODES, emit, is_terminal, settle_in, tell
+from agentd_cli.output import EXIT_CODES, emit, is_terminal, prepare_for_long_work, tell
 from agentd_watcher.tree import Node, Tree
 from agentd_watcher.views.dashboard import draw
 from agentd_watcher.views.lines import event_line, next_steps
@@ -78,7 +78,7 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
                         _print(events, as_json=as_json)
                 if not deciding:
                     deciding = [each for each in watched if each.status == "running"] or watched
-                    settle_in()
+                    prepare_for_long_work()
                 if all(each.status != "running" for each in watched):
                     break
                 if screen:

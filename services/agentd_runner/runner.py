@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from agentd.store.refusals import LeaseLost
-from agentd.store.runner_queue import Jobs
+from agentd.store.runner_queue import RunnerQueue
 from agentd.tools.calls import Request
 from agentd.tools.toolbox import Toolbox
 
@@ -19,7 +19,7 @@ RENEWAL = 1.0
 class Runner:
     def __init__(
         self,
-        jobs: Jobs,
+        jobs: RunnerQueue,
         toolbox: Toolbox,
         toolchain: str,
         concurrency: int,
@@ -27,18 +27,18 @@ class Runner:
     ) -> None:
         self._jobs, self._toolbox, self._toolchain = jobs, toolbox, toolchain
         self._concurrency, self._on_tick = concurrency, on_tick
-        self._leaving = False
+        self._shutting_down = False
 
-    def leave(self) -> None:
+    def shutdown(self) -> None:
         """Lets the calls under way finish. Then `serve` returns."""
-        self._leaving = True
+        self._shutting_down = True
 
     async def serve(self) -> None:
         calls: set[asyncio.Task[None]] = set()
         try:
-            while calls or not self._leaving:
+            while calls or not self._shutting_down:
                 self._on_tick()
-                if self._leaving or len(calls) >= self._concurrency:
+                if self._shutting_down or len(calls) >= self._concurrency:
                     await asyncio.wait(calls, timeout=RENEWAL, return_when=asyncio.FIRST_COMPLETED)
                 elif job := await self._jobs.receive(self._toolchain):
                     calls.add(asyncio.create_task(serve_call(self._jobs, self._toolbox, *job)))
@@ -52,7 +52,7 @@ class Runner:
             await asyncio.gather(*calls, return_exceptions=True)
 
 
-async def serve_call(jobs: Jobs, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
+async def serve_call(jobs: RunnerQueue, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
     """If the actor is cancelled, or the call given up, its command is stopped."""
     with suppress(LeaseLost):
         request = msgspec.json.decode(await jobs.claim(actor_id, call_id), type=Request)

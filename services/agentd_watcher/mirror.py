@@ -47,14 +47,14 @@ class Mirror:
         self._retention, self._on_tick = retention, on_tick
         self._redis, self._home, self._on_events = redis, home, on_events
         self._faults: dict[str, str] = {}
-        self._leaving = False
+        self._shutting_down = False
 
-    def leave(self) -> None:
-        self._leaving = True
+    def shutdown(self) -> None:
+        self._shutting_down = True
 
     async def serve(self) -> None:
         next_purge = 0.0
-        while not self._leaving:
+        while not self._shutting_down:
             await self.catch_up()
             if self._retention is not None and time.monotonic() > next_purge:
                 next_purge = time.monotonic() + 1

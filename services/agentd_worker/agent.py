@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agentd.actors.blueprint import Setup
 from agentd.actors.records import Record
 from agentd.store.lease import Lease
-from agentd_worker.context import Kit
+from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
 
 
@@ -14,14 +14,14 @@ class Agent:
     lease: Lease
     conversation: Conversation
     setup: Setup
-    kit: Kit
+    worker: WorkerContext
     calls_at_lease: int
     protected: str | None = None  # what its prompt says of protected paths, once that is known
 
     @property
-    def works_here(self) -> bool:
+    def runs_tools_here(self) -> bool:
         """Whether its file and shell tools run on this worker, and not on a runner."""
-        return self.kit.toolbox.host.embedded or self.lease.settings.toolchain == "base"
+        return self.worker.toolbox.host.embedded or self.lease.settings.toolchain == "base"
 
     def note(self, record: Record, *, restart: bool = False) -> None:
         self.lease.append(record, restart=restart)
@@ -30,5 +30,5 @@ class Agent:
     async def hand_back_if_due(self) -> None:
         """A worker that is shutting down starts nothing new, nor does it keep a cleared suspect."""
         cleared = self.lease.actor.alone and self.lease.calls > self.calls_at_lease
-        if self.kit.leaving or cleared:
+        if self.worker.shutting_down or cleared:
             await self.lease.hand_back()

@@ -16,7 +16,7 @@ from agentd.tools.toolbox import Toolbox
 from agentd_worker.model.protocol import ModelApi
 
 if TYPE_CHECKING:
-    from agentd.store.runner_queue import Jobs
+    from agentd.store.runner_queue import RunnerQueue
     from agentd.workflows.progress import Progress
     from agentd_worker.conversation.state import Conversation
     from agentd_worker.tools.mcp import McpServers
@@ -39,10 +39,10 @@ class Recent(Generic[V]):
             self._kept.popitem(last=False)
 
 
-class Kit:
+class WorkerContext:
     def __init__(self, redis: Connection, toolbox: Toolbox, api: ModelApi | None) -> None:
         self.redis, self.toolbox, self.api = redis, toolbox, api
-        self.leaving = False
+        self.shutting_down = False
         self.conversations: Recent[Conversation] = Recent(64)
         self.workflows: Recent[Progress] = Recent(256)
         self._setups: Recent[Setup] = Recent(256)
@@ -68,10 +68,10 @@ class Kit:
         return Protections(Survey(workspace.site.folder), workspace.site.grants, reasons)
 
     @cached_property
-    def jobs(self) -> "Jobs":
-        from agentd.store.runner_queue import Jobs
+    def jobs(self) -> "RunnerQueue":
+        from agentd.store.runner_queue import RunnerQueue
 
-        return Jobs(self.redis)
+        return RunnerQueue(self.redis)
 
     @cached_property
     def mcp(self) -> "McpServers":

@@ -7,13 +7,13 @@ from contextlib import suppress
 from functools import partial
 
 from agentd.errors import AgentdError
-from agentd.store.lease import Lease, Parked, Taken
+from agentd.store.lease import Lease, LeasedActor, LeaseEnded
 from agentd.store.refusals import LeaseLost
-from agentd.store.worker_session import DueSave, Shift
+from agentd.store.worker_session import DueSave, WorkerSession
 from agentd.text import well_formed
 from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
-from agentd_worker.context import Kit
+from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
 from agentd_worker.turns.agent import take_turn
 from agentd_worker.turns.shell import take_shell_turn
@@ -25,25 +25,25 @@ AT_ONCE = 32  # actors in one take: a busy worker takes work on only as fast as 
 
 class Worker:
     def __init__(
-        self, kit: Kit, concurrency: int, on_tick: Callable[[], object] = lambda: None
+        self, worker: WorkerContext, concurrency: int, on_tick: Callable[[], object] = lambda: None
     ) -> None:
-        self._kit, self._concurrency, self._on_tick = kit, concurrency, on_tick
-        self._shift = Shift(kit.redis, kit.toolbox.host)
+        self._context, self._concurrency, self._on_tick = worker, concurrency, on_tick
+        self._session = WorkerSession(worker.redis, worker.toolbox.host)
         self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"
         self._saves: set[asyncio.Task[None]] = set()
         self._slots: set[str] = set()
         self._suspect: str | None = None
         self._wants_work, self._wants_tick = asyncio.Event(), asyncio.Event()
 
-    def leave(self) -> None:
+    def shutdown(self) -> None:
         """Lets the calls under way finish and hands the actors on. Then `serve` returns."""
-        self._kit.leaving = True
+        self._context.shutting_down = True
         self._wants_work.set()
 
     async def serve(self) -> None:
         duties = [
             asyncio.create_task(duty)
-            for duty in (self._pull(), self._tick(), self._shift.listen(self._ring))
+            for duty in (self._pull(), self._tick(), self._session.listen(self._ring))
         ]
         try:
             done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
@@ -52,7 +52,7 @@ class Worker:
             for task in (tasks := [*duties, *self._turns.values(), *self._saves]):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            await self._kit.close()
+            await self._context.close()
 
     def _ring(self) -> None:
         self._wants_tick.set()
@@ -61,7 +61,7 @@ class Worker:
     async def _tick(self) -> None:
         while True:
             self._wants_tick.clear()
-            tick = await self._shift.tick()
+            tick = await self._session.tick()
             self._on_tick()
             await asyncio.sleep(0)  # a turn that has just stopped its own actor ends by itself
             for lease in tick.revoked:
@@ -78,11 +78,11 @@ class Worker:
             self._wants_work.set()
 
     async def _pull(self) -> None:
-        while not self._kit.leaving:
+        while not self._context.shutting_down:
             self._wants_work.clear()
             room = min(self._concurrency - len(self._slots), AT_ONCE)
             if room > 0 and self._suspect not in self._slots:
-                taken = await self._shift.take(room, idle=not self._slots)
+                taken = await self._session.take(room, idle=not self._slots)
                 for actor in taken:
                     self._start(actor)
                 if len(taken) == room:
@@ -94,19 +94,19 @@ class Worker:
     async def _save(self, due: DueSave) -> None:
         """Saves a run's files, so that it can pause or complete. It does so also if this fails."""
         try:
-            workspace = self._kit.toolbox.of_run(due.run, await self._kit.setup(due.run))
+            workspace = self._context.toolbox.of_run(due.run, await self._context.setup(due.run))
             changed = await in_a_thread(lambda: workspace.saved.stop(workspace.site, due.period))
         except Exception as error:
             notice = f"The run's changes could not be saved, so `agentd diff` tries again: {error}"
-            await self._shift.finish_saving(due, None, well_formed(notice))
+            await self._session.finish_saving(due, None, well_formed(notice))
         else:
-            await self._shift.finish_saving(due, changed)
+            await self._session.finish_saving(due, changed)
 
-    def _start(self, actor: Taken) -> None:
+    def _start(self, actor: LeasedActor) -> None:
         name = f"{actor.id} {actor.token}"
         self._slots.add(name)
         self._suspect = name if actor.alone else None
-        lease = Lease(self._kit.redis, actor, partial(self._free, name))
+        lease = Lease(self._context.redis, actor, partial(self._free, name))
         self._turns[name] = asyncio.create_task(self._hold(lease))
         self._turns[name].add_done_callback(partial(self._forget, name))
 
@@ -122,7 +122,7 @@ class Worker:
     async def _hold(self, lease: Lease) -> None:
         try:
             await self._run_turn(lease)
-        except (Parked, LeaseLost):
+        except (LeaseEnded, LeaseLost):
             pass
         except Exception as error:
             # Whatever went wrong, the run has to end: the actor fails, and its customer is told.
@@ -131,20 +131,20 @@ class Worker:
                 await lease.fail(f"internal error: {error!a}"[:300])
 
     async def _run_turn(self, lease: Lease) -> None:
-        actor, kit = lease.actor, self._kit
+        actor, worker = lease.actor, self._context
         if actor.kind == "workflow":
             from agentd_worker.turns.workflow import take_workflow_turn  # Jinja is slow to import
 
-            return await take_workflow_turn(lease, kit)
-        conversation = kit.conversations.take(actor.id) if actor.kind == "agent" else None
+            return await take_workflow_turn(lease, worker)
+        conversation = worker.conversations.take(actor.id) if actor.kind == "agent" else None
         if conversation is None or not actor.start <= conversation.length <= actor.length:
             conversation = Conversation(actor.start, lease.settings.model.window)
         history = await lease.history(conversation.length)
         for record in history:
             conversation.apply(record)
-        agent = Agent(lease, conversation, await kit.setup(actor.run), kit, actor.calls)
+        agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
         if actor.kind == "shell":
             return await take_shell_turn(agent, history)
-        with suppress(Parked):
+        with suppress(LeaseEnded):
             await take_turn(agent)
-        return kit.conversations.keep(actor.id, conversation)
+        return worker.conversations.keep(actor.id, conversation)

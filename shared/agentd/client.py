@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentd import environment
-from agentd.actors.blueprint import Definition, Kept
+from agentd.actors.blueprint import Definition, KeptResults
 from agentd.actors.events import Event, Outcome, outcome_of, stops_run
 from agentd.actors.ids import new_id
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
@@ -87,7 +87,9 @@ class Client:
         payload = well_formed(payload) if isinstance(payload, str) else payload
         if len(msgspec.json.encode(payload)) > MAX_BYTES:
             raise AgentdError(f"The message is {TOO_LARGE}.")
-        await commands.tell(self.redis, actor_id, payload, carry_on=self._attended)
+        await commands.send_from_human(
+            self.redis, actor_id, payload, resume_if_paused=self._attended
+        )
 
     async def decide(
         self, actor_id: str, *, approved: bool, reason: str = "", call_id: str | None = None
@@ -99,12 +101,14 @@ class Client:
             approved=approved,
             reason=well_formed(reason),
             call_id=call_id,
-            carry_on=self._attended,
+            resume_if_paused=self._attended,
         )
 
     async def cancel(self, actor_id: str, reason: str = "cancelled by human") -> None:
         """Stops an actor and all its descendants."""
-        await commands.stop(self.redis, actor_id, well_formed(reason), carry_on=self._attended)
+        await commands.cancel_by_human(
+            self.redis, actor_id, well_formed(reason), resume_if_paused=self._attended
+        )
 
 
 class Run:
@@ -167,14 +171,14 @@ class Run:
             advice = " Use `agentd resume`." if status == "paused" else ""
             raise AgentdError(f"{self.id} is {status}, and retry is for runs that failed.{advice}")
 
-        async def replay(actor_id: str) -> tuple[Progress, Kept]:
+        async def replay(actor_id: str) -> tuple[Progress, KeptResults]:
             progress = Progress()
             for record in await queries.history(self._redis, actor_id):
                 progress.apply(record)
             below = {
-                child: (await replay(child))[1] for child in progress.keeping.unfinished_workflows
+                child: (await replay(child))[1] for child in progress.retry.unfinished_workflows
             }
-            return progress, progress.keeping.kept(below)
+            return progress, progress.retry.kept(below)
 
         progress, kept = await replay(self.root_id)
         limit = root.capabilities.cost_limit if cost_limit is None else _dollars(cost_limit)
@@ -183,7 +187,7 @@ class Run:
             capabilities=replace(root.capabilities, cost_limit=limit),
             task=progress.task,
             context=progress.context,
-            program=replace(progress.program, kept=kept),
+            workflow=replace(progress.workflow, kept=kept),
         )
         return Definition(root, await queries.setup(self._redis, self.id))
 

@@ -18,7 +18,7 @@ from agentd.text import parse_json
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)\n[ \t]*```", re.DOTALL | re.IGNORECASE)
 
 
-def schema_fault(schema: dict[str, Any]) -> str | None:
+def schema_problem(schema: dict[str, Any]) -> str | None:
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
     try:
         Draft202012Validator.check_schema({"$schema": schema.get("$schema", "")})

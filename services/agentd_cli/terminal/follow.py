@@ -18,7 +18,7 @@ from agentd_watcher.views.lines import changed_files, next_steps, totals
 
 NO_WORKER = "No worker is alive. The run waits until `agentd worker` is started."
 _INTERRUPTED = "Letting the calls under way finish. Interrupt again to stop at once."
-_FRAME = 0.2
+_FRAME_SECONDS = 0.2
 _WORKER_CHECK = 3.0
 
 
@@ -81,7 +81,7 @@ class _Attendance:
         following = asyncio.create_task(self._follow())
         try:
             while len(self.interrupts) < (3 if self._embedded else 2):
-                await asyncio.wait([following], timeout=_FRAME)
+                await asyncio.wait([following], timeout=_FRAME_SECONDS)
                 if not self.interrupts and (node := self._asker.next()):
                     await self._display.make_room()
                     await self._asker.ask(node, self._keep_waiting)

@@ -6,13 +6,13 @@ import msgspec
 
 from agentd.actors.records import Compacted
 from agentd.store import queries
-from agentd.store.lease import Parked
+from agentd.store.lease import LeaseEnded
 from agentd.text import as_text, shorten
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import frames
 from agentd_worker.conversation.state import Conversation
 from agentd_worker.conversation.system_prompt import instructions, request_opening
-from agentd_worker.model.metered_call import paid_call
+from agentd_worker.model.metered_call import metered_call
 
 _LEAST_ROOM = (
     1000  # characters; if that little does not fit, it is the system prompt that is too long
@@ -35,7 +35,7 @@ async def compact(agent: Agent) -> None:
         room = min(room, len(unanswered) // 2)
     if room < _LEAST_ROOM:
         await lease.fail("prompt_too_long")
-        raise Parked
+        raise LeaseEnded
     if not conversation.exchanges:
         return agent.note(_compacted(conversation, unanswered, room), restart=True)
 
@@ -59,7 +59,7 @@ async def compact(agent: Agent) -> None:
         ]
         return _compacted(conversation, "\n\n".join(filter(None, parts)), room * 3 // 4)
 
-    return await paid_call(
+    return await metered_call(
         agent,
         prompt,
         most_tokens=len(prompt),

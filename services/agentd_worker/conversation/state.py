@@ -68,7 +68,7 @@ class Conversation:
         match record:
             case records.Opened():
                 self._open(record, index)
-            case records.Bound():
+            case records.PromptChanged():
                 self.fingerprint, self.tokens, self.size = record.fingerprint, 0, 0
                 self.exchanges = [e._replace(assistant=e.thoughtless) for e in self.exchanges]
             case records.Replied():

@@ -43,7 +43,7 @@ def instructions(name: str) -> str:
 def offered_tools(agent: Agent) -> tuple[str, ...]:
     """The built-in tools that the model is shown, which are the only ones it can call."""
     tools = _usable(agent.lease.capabilities, agent.conversation.behavior.tools)
-    if agent.works_here and agent.kit.toolbox.host.sandbox_fault:
+    if agent.runs_tools_here and agent.worker.toolbox.host.sandbox_problem:
         tools = tuple(name for name in tools if name != "bash")
     return (*tools, "read_more") if agent.conversation.shortened else tools
 
@@ -138,8 +138,8 @@ async def describe_protections(agent: Agent) -> str:
     lease = agent.lease
     if not set(lease.capabilities.tools) & set(WORLD_TOOLS) or not lease.capabilities.files:
         return ""
-    folder = str(Path(agent.kit.toolbox.host.root, lease.settings.workspace))
-    protections = await agent.kit.protections(lease.actor.run)
+    folder = str(Path(agent.worker.toolbox.host.root, lease.settings.workspace))
+    protections = await agent.worker.protections(lease.actor.run)
     workspace = Workspace(folder, lease.capabilities.files, protections)
     limited = workspace.limited_paths()
     lines = ""

@@ -11,7 +11,7 @@ import httpx2
 
 from agentd import environment
 from agentd.text import one_line, well_formed
-from agentd_worker.model.protocol import Fault, Reply
+from agentd_worker.model.protocol import ModelError, Reply
 from agentd_worker.model.stream import ReplyBuilder
 
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
@@ -58,9 +58,11 @@ class AnthropicApi:
             if not builder.whole:
                 raise self._fault(error) from None
         except (ValueError, LookupError, TypeError) as error:
-            raise Fault("passing", f"the reply cannot be read: {error!r}", unknown=True) from None
+            raise ModelError(
+                "passing", f"the reply cannot be read: {error!r}", unknown=True
+            ) from None
         if not builder.whole:
-            raise Fault("passing", "the reply broke off", unknown=True)
+            raise ModelError("passing", "the reply broke off", unknown=True)
         return builder.reply()
 
     async def count_tokens(self, prompt: bytes) -> int | None:
@@ -80,7 +82,7 @@ class AnthropicApi:
                 self._most_output[model] = int(info["max_tokens"])
         return self._most_output.get(model)
 
-    def _fault(self, error: Exception) -> Fault:
+    def _fault(self, error: Exception) -> ModelError:
         if isinstance(error, anthropic.APIStatusError):
             return _status_fault(error)
         cause: BaseException = error
@@ -88,31 +90,31 @@ class AnthropicApi:
             cause = cause.__cause__
         detail = one_line(str(cause) or type(cause).__name__)[:200]
         if isinstance(cause, _NEVER_SENT):
-            return Fault("passing", f"cannot reach {self._client.base_url.host}: {detail}")
+            return ModelError("passing", f"cannot reach {self._client.base_url.host}: {detail}")
         if isinstance(error, anthropic.AnthropicError) and not isinstance(
             error, anthropic.APIError
         ):
-            return Fault("needs_a_person", detail)
-        return Fault("passing", f"the connection failed: {detail}", unknown=True)
+            return ModelError("needs_a_person", detail)
+        return ModelError("passing", f"the connection failed: {detail}", unknown=True)
 
 
-def _status_fault(error: anthropic.APIStatusError) -> Fault:
+def _status_fault(error: anthropic.APIStatusError) -> ModelError:
     status = _IN_STREAM.get(str(error.type), 500) if error.status_code == 200 else error.status_code
     message = one_line(well_formed(str(error.api_message or error.message)))[:300]
     reason = f"{status} {message}"
     if status == 401:
-        return Fault("needs_a_person", f"{reason}. Check ANTHROPIC_API_KEY.")
+        return ModelError("needs_a_person", f"{reason}. Check ANTHROPIC_API_KEY.")
     if status in (402, 403) or _OUT_OF_MONEY.search(f"{message} {error.error_code}"):
-        return Fault("needs_a_person", reason)
+        return ModelError("needs_a_person", reason)
     if status == 413 or _TOO_LONG.search(message):
         window = re.search(r"> *(\d+)", message)
-        return Fault("too_long", reason, window=int(window[1]) if window else None)
+        return ModelError("too_long", reason, window=int(window[1]) if window else None)
     if status == 400 and "bound to a different conversation" in message:
-        return Fault("stale_thinking", reason)
+        return ModelError("stale_thinking", reason)
     if status in (408, 409, 429) or status >= 500:
         asked = re.fullmatch(r"\d{1,5}(\.\d+)?", error.response.headers.get("retry-after", ""))
         retry_after = float(asked[0]) if asked else None
-        return Fault(
+        return ModelError(
             "throttled" if status in (429, 529) else "passing", reason, retry_after=retry_after
         )
-    return Fault("fatal", reason)
+    return ModelError("fatal", reason)

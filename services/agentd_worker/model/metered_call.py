@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 
 from agentd.actors.blueprint import Model
-from agentd.actors.records import Bound, Compacted, Overflowed, Record
-from agentd.store.lease import Ask, Hold, Parked, Want
+from agentd.actors.records import Compacted, Overflowed, PromptChanged, Record
+from agentd.store.lease import Hold, HoldRequest, LeaseEnded, WorstCase
 from agentd_worker.agent import Agent
-from agentd_worker.model.protocol import Fault, ModelApi, Reply
+from agentd_worker.model.protocol import ModelApi, ModelError, Reply
 from agentd_worker.model.scripted import ScriptedApi
 
 _MOST_TRIES = {"passing": 7, "throttled": 20}  # in a row; then the run pauses, and loses nothing
@@ -18,12 +18,12 @@ _LONGEST_DELAY = 60.0
 def api_of(agent: Agent) -> ModelApi:
     if agent.setup.script is not None:
         return ScriptedApi(agent)
-    if agent.kit.api is None:
-        raise Fault("needs_a_person", "the worker has no ANTHROPIC_API_KEY")
-    return agent.kit.api
+    if agent.worker.api is None:
+        raise ModelError("needs_a_person", "the worker has no ANTHROPIC_API_KEY")
+    return agent.worker.api
 
 
-async def paid_call(
+async def metered_call(
     agent: Agent,
     prompt: bytes,
     *,
@@ -37,14 +37,14 @@ async def paid_call(
     await agent.hand_back_if_due()
     if lease.calls >= lease.settings.max_iterations:
         await lease.fail("max_iterations")
-        raise Parked
+        raise LeaseEnded
     hold = None
     try:
         api = api_of(agent)
         hold = await _hold(agent, api, prompt, most_tokens, max_tokens, shared)
         began = time.monotonic()
         reply = await api.reply(prompt, hold.max_tokens, lease.begin_reply if hold.leads else None)
-    except Fault as fault:
+    except ModelError as fault:
         return await _after_fault(agent, fault, sent=hold is not None)
     cost = model.price.cost(reply.usage, us_only=reply.us_only)
     event = {
@@ -66,15 +66,17 @@ async def _hold(
     agent: Agent, api: ModelApi, prompt: bytes, tokens: int, max_tokens: int, shared: str | None
 ) -> Hold:
     lease, model = agent.lease, agent.lease.settings.model
-    hold = await lease.hold(ask_for(model, len(prompt), tokens, max_tokens, shared))
+    hold = await lease.hold(hold_request(model, len(prompt), tokens, max_tokens, shared))
     if not hold.must_count:
         return hold
     if (counted := await api.count_tokens(prompt)) is not None:
         tokens = counted + counted // 100 + 16  # the service calls its count an estimate
-    return await lease.hold(ask_for(model, len(prompt), tokens, max_tokens, shared, counted=True))
+    return await lease.hold(
+        hold_request(model, len(prompt), tokens, max_tokens, shared, counted=True)
+    )
 
 
-def ask_for(
+def hold_request(
     model: Model,
     size: int,
     tokens: int,
@@ -82,23 +84,23 @@ def ask_for(
     shared: str | None,
     *,
     counted: bool = False,
-) -> Ask:
-    want = Want(*model.price.worst_case(tokens), max_tokens, counted, size)
-    return Ask(want, model.id, random.random(), shared)
+) -> HoldRequest:
+    want = WorstCase(*model.price.worst_case(tokens), max_tokens, counted, size)
+    return HoldRequest(want, model.id, random.random(), shared)
 
 
-async def _after_fault(agent: Agent, fault: Fault, *, sent: bool) -> None:
+async def _after_fault(agent: Agent, fault: ModelError, *, sent: bool) -> None:
     lease, unknown = agent.lease, fault.unknown and sent
     if fault.kind == "too_long":
         agent.note(Overflowed(fault.window or agent.conversation.window))
         await lease.fail_call(fault.reason)
     elif fault.kind == "stale_thinking" and not lease.failures:
-        agent.note(Bound(""))  # as after a release that words old messages differently
+        agent.note(PromptChanged(""))  # as after a release that words old messages differently
         await lease.fail_call(fault.reason)
     elif fault.kind in ("fatal", "stale_thinking"):
         await lease.fail_call(fault.reason)
         await lease.fail(f"api: {fault.reason}")
-        raise Parked
+        raise LeaseEnded
     elif lease.failures + 1 >= _MOST_TRIES.get(fault.kind, 0):
         await lease.fail_call(fault.reason, unknown=unknown, needs_a_person=True)
     else:

@@ -22,7 +22,7 @@ class Reply(Struct, frozen=True):
 
 
 @dataclass
-class Fault(Exception):
+class ModelError(Exception):
     """A request that brought no reply."""
 
     kind: Literal["passing", "throttled", "needs_a_person", "too_long", "stale_thinking", "fatal"]

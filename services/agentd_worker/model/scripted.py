@@ -8,7 +8,7 @@ from typing import Any
 from agentd.actors.money import Usage
 from agentd.store import queries
 from agentd_worker.agent import Agent
-from agentd_worker.model.protocol import Fault, Reply
+from agentd_worker.model.protocol import ModelError, Reply
 
 _ID = re.compile(r"\$(self|parent|customer|child\d+)\b")
 
@@ -25,7 +25,7 @@ class ScriptedApi:
         parts = self._agent.setup.script or ()
         part = next((p for p in parts if p.when == actor.name), None)
         if not (part := part or next((p for p in parts if p.when in task), None)):
-            raise Fault("fatal", f"no part of the script matches {actor.name} or its task")
+            raise ModelError("fatal", f"no part of the script matches {actor.name} or its task")
         ids = {"self": actor.id, "parent": actor.parent, "customer": actor.customer}
         ids |= {f"child{number}": child for number, child in enumerate(children, 1)}
         line = part.replies[min(lease.calls, len(part.replies) - 1)]

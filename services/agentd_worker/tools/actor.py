@@ -8,7 +8,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Behavior, Blueprint, Model
-from agentd.actors.capabilities import IMPLIED_TOOLS, Wish, covers, narrow, tool_name
+from agentd.actors.capabilities import (
+    IMPLIED_TOOLS,
+    RequestedCapabilities,
+    covers,
+    narrow,
+    tool_name,
+)
 from agentd.actors.grants import Grant, Grants, Mode, normal_path
 from agentd.actors.ids import new_id
 from agentd.actors.limits import MAX_BYTES, MAX_DOLLARS, TOO_LARGE
@@ -189,10 +195,10 @@ async def _create(agent: Agent, call: ToolCall, create: Create) -> Returned:
         return result
 
 
-def _wish(agent: Agent, asked: _Wish) -> Wish:
+def _wish(agent: Agent, asked: _Wish) -> RequestedCapabilities:
     tools = None if asked.tools is None else _tool_names(asked.tools)
     files = None if asked.files is None else _files(agent, asked.files)
-    return Wish(
+    return RequestedCapabilities(
         tools, asked.cost_limit, files, asked.network, asked.create_limit, asked.depth_limit
     )
 
@@ -202,9 +208,9 @@ def _files(agent: Agent, asked: list[_Grant]) -> Grants:
         files = tuple(Grant(normal_path(grant.path), grant.mode) for grant in asked)
     except ValueError as error:
         raise ToolError(str(error)) from None
-    if not agent.works_here:
+    if not agent.runs_tools_here:
         return files
-    return follow_links(agent.kit.toolbox.folder(agent.lease.settings.workspace), files)
+    return follow_links(agent.worker.toolbox.folder(agent.lease.settings.workspace), files)
 
 
 def _model(agent: Agent, name: str) -> Model:

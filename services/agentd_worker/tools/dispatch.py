@@ -16,7 +16,7 @@ async def mcp_tools(agent: Agent) -> dict[str, dict[str, Any]]:
     listed = agent.conversation.behavior.tools
     if not agent.lease.settings.mcp_servers or not any(t.startswith("mcp__") for t in listed):
         return {}
-    return await agent.kit.mcp.tools(agent.lease, listed)
+    return await agent.worker.mcp.tools(agent.lease, listed)
 
 
 async def run_tool(agent: Agent, call: ToolCall) -> Returned:
@@ -44,7 +44,9 @@ async def _require_leave(agent: Agent, call: ToolCall) -> None:
     usable = [*offered_tools(agent), *await mcp_tools(agent)]
     if call.name not in usable:
         raise ToolError(f"You have no tool {call.name}. Yours are: {', '.join(usable) or 'none'}.")
-    written = agent.kit.mcp.written_name(call.name) if call.name.startswith("mcp__") else call.name
+    written = (
+        agent.worker.mcp.written_name(call.name) if call.name.startswith("mcp__") else call.name
+    )
     if any(covers(agent.lease.settings.approve, name) for name in (call.name, written)):
         if call.id not in agent.conversation.decisions:
             await agent.lease.ask_approval(call)
@@ -56,7 +58,7 @@ async def _run_mcp_tool(agent: Agent, call: ToolCall) -> Returned:
     if call.id in agent.conversation.started:
         raise ToolError(INTERRUPTED)
     await start(agent, call, once=True)
-    result = Returned(call.id, *await agent.kit.mcp.call(agent.lease, call))
+    result = Returned(call.id, *await agent.worker.mcp.call(agent.lease, call))
     agent.lease.finish_tool(call, result)
     return result
 

@@ -192,7 +192,7 @@ class McpServers:
         is_new = not session or session.task.done() or bool(session.task.cancelling())
         if not session or is_new:
             if server.command and not self._toolbox.host.mcp_commands:
-                lease.report_fault(
+                lease.report_tool_problem(
                     f"mcp__{name}", "left out: this worker needs --allow-mcp-commands"
                 )
                 return None
@@ -201,7 +201,7 @@ class McpServers:
         session.used_at = time.monotonic()
         await session.settled.wait()
         if is_new and session.fault:
-            lease.report_fault(f"mcp__{name}", f"left out: {session.fault}")
+            lease.report_tool_problem(f"mcp__{name}", f"left out: {session.fault}")
         return session
 
     async def close(self) -> None:
@@ -228,7 +228,9 @@ def _names_are_known(
     for name in set(unknown) - session.reported:
         session.reported.add(name)
         outcome = f" All of {server}'s tools are left out." if name in guards else ""
-        lease.report_fault(f"mcp__{server}", f"no tool {name}.{outcome} {suggest(name, known)}")
+        lease.report_tool_problem(
+            f"mcp__{server}", f"no tool {name}.{outcome} {suggest(name, known)}"
+        )
     return not set(unknown) & set(guards)
 
 

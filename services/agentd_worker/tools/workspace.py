@@ -30,13 +30,13 @@ async def run_world_tool(agent: Agent, call: ToolCall, *, as_step: bool = False)
     )
     fresh = call.id not in conversation.started
     if fresh:
-        once = call.name in CHANGING_TOOLS or not agent.works_here
+        once = call.name in CHANGING_TOOLS or not agent.runs_tools_here
         period = await start(agent, call, once=once, changes_files=call.name in CHANGING_TOOLS)
         request = replace(request, period=period)
-    if not agent.works_here:
+    if not agent.runs_tools_here:
         outcome = await _on_a_runner(agent, call, request)
     elif fresh:
-        outcome = await agent.kit.toolbox.run(request)
+        outcome = await agent.worker.toolbox.run(request)
     else:
         outcome = Outcome(INTERRUPTED, is_error=True, failure="interrupted")
     result = Returned(
@@ -62,7 +62,7 @@ async def _on_a_runner(agent: Agent, call: ToolCall, request: Request) -> Outcom
     lease, toolchain = agent.lease, agent.lease.settings.toolchain
     standing = await lease.dispatch_call(call.id, request, patience=PATIENCE, enqueued=False)
     if standing.enqueue:
-        await agent.kit.jobs.enqueue(toolchain, lease.actor.id, call.id)
+        await agent.worker.jobs.enqueue(toolchain, lease.actor.id, call.id)
         standing = await lease.dispatch_call(call.id, request, patience=PATIENCE, enqueued=True)
     if standing.outcome:
         return msgspec.json.decode(standing.outcome, type=Outcome)

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from agentd.actors.records import Bound, Overflowed, Record, Rejected, Replied
+from agentd.actors.records import Overflowed, PromptChanged, Record, Rejected, Replied
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import compaction
 from agentd_worker.conversation.system_prompt import describe_protections, offered_tools, preamble
-from agentd_worker.model.metered_call import paid_call
+from agentd_worker.model.metered_call import metered_call
 from agentd_worker.model.protocol import Reply
 from agentd_worker.tools.dispatch import mcp_tools, run_tool
 
@@ -43,13 +43,13 @@ async def _ask_model(agent: Agent) -> None:
         agent.protected = await describe_protections(agent)
     opening = preamble(agent, tools, list(served.values()))
     if opening.fingerprint != conversation.fingerprint:
-        agent.note(Bound(opening.fingerprint))
+        agent.note(PromptChanged(opening.fingerprint))
     messages = conversation.wire_messages(cached=bool(tools or served))
     prompt = b"%s%s]" % (opening.json, b",".join(messages))
     max_tokens = await _max_tokens(agent)
     if compaction.is_due(conversation, len(prompt), max_tokens):
         return await compaction.compact(agent)
-    return await paid_call(
+    return await metered_call(
         agent,
         prompt,
         most_tokens=conversation.tokens + max(len(prompt) - conversation.size, 0),
@@ -63,7 +63,7 @@ async def _max_tokens(agent: Agent) -> int:
     """Twice as many after each reply that was cut off, as far as the model allows."""
     settings, cut_offs = agent.lease.settings, agent.conversation.misses.count("max_tokens")
     doubled = settings.max_tokens << cut_offs
-    most = cut_offs and agent.kit.api and await agent.kit.api.most_output(settings.model.id)
+    most = cut_offs and agent.worker.api and await agent.worker.api.most_output(settings.model.id)
     return min(doubled, max(most, settings.max_tokens)) if most else doubled
 
 

@@ -5,19 +5,19 @@ from contextlib import suppress
 from agentd.actors.blueprint import Blueprint
 from agentd.actors.ids import new_id
 from agentd.actors.records import Launched
-from agentd.store.lease import Ask, Lease
+from agentd.store.lease import HoldRequest, Lease
 from agentd.store.refusals import IdTaken, Refused
 from agentd.text import as_text
 from agentd.workflows.progress import Progress
-from agentd_worker.context import Kit
+from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.system_prompt import first_request
-from agentd_worker.model.metered_call import ask_for
+from agentd_worker.model.metered_call import hold_request
 
 AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
 
 
-async def take_workflow_turn(lease: Lease, kit: Kit) -> None:
-    progress = kit.workflows.take(lease.actor.id)
+async def take_workflow_turn(lease: Lease, worker: WorkerContext) -> None:
+    progress = worker.workflows.take(lease.actor.id)
     if progress is None or progress.length > lease.actor.length:
         progress = Progress()
     for record in await lease.history(progress.length):
@@ -31,7 +31,7 @@ async def take_workflow_turn(lease: Lease, kit: Kit) -> None:
         await _launch(lease, progress)
     except Refused as refusal:
         return await lease.fail(str(refusal))
-    return kit.workflows.keep(lease.actor.id, progress)
+    return worker.workflows.keep(lease.actor.id, progress)
 
 
 async def _launch(lease: Lease, progress: Progress) -> None:
@@ -44,9 +44,9 @@ async def _launch(lease: Lease, progress: Progress) -> None:
             return progress.apply(record) if children else None
 
 
-def _first_call(child: Blueprint) -> Ask | None:
+def _first_call(child: Blueprint) -> HoldRequest | None:
     """Asked for ahead, the hold is taken in the step that leases the child."""
     if child.kind != "agent" or child.settings.mcp_servers:
         return None
     size, shared = first_request(child)
-    return ask_for(child.settings.model, size, size, child.settings.max_tokens, shared)
+    return hold_request(child.settings.model, size, size, child.settings.max_tokens, shared)

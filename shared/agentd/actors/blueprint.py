@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agentd.actors.capabilities import Capabilities
 from agentd.actors.grants import WHOLE_WORKSPACE, Grants
@@ -67,19 +67,19 @@ class Step(Struct, frozen=True, omit_defaults=True):
     on_failure: Literal["stop", "continue"] = "stop"
 
 
-class Kept(Struct, frozen=True, omit_defaults=True):
+class KeptResults(Struct, frozen=True, omit_defaults=True):
     """What `retry` carries over from an earlier run, by step and by the digest of each job."""
 
     results: dict[str, dict[str, Any]] = {}
-    nested: dict[str, dict[str, "Kept"]] = {}
+    nested: dict[str, dict[str, "KeptResults"]] = {}
 
 
-class Program(Struct, frozen=True, omit_defaults=True, tag="program"):
+class Workflow(Struct, frozen=True, omit_defaults=True, tag="program"):
     """What a workflow's root follows in place of a model. It is the first record of its history."""
 
     steps: tuple[Step, ...]
     inputs: dict[str, Any] = {}
-    kept: Kept = Kept()
+    kept: KeptResults = KeptResults()
 
 
 class Blueprint(Struct, frozen=True, omit_defaults=True):
@@ -90,10 +90,10 @@ class Blueprint(Struct, frozen=True, omit_defaults=True):
     kind: Kind = "agent"
     task: str = ""  # for a shell step, the command
     context: dict[str, Any] = {}
-    program: Program | None = None
+    workflow: Workflow | None = field(default=None, name="program")
 
     def calls_a_model(self) -> bool:
-        steps = self.program.steps if self.program else ()
+        steps = self.workflow.steps if self.workflow else ()
         return self.kind == "agent" or any(step.child.calls_a_model() for step in steps)
 
 
@@ -103,7 +103,7 @@ class ScriptedReply(Struct, frozen=True, omit_defaults=True):
     delay: float = 0.0
 
 
-class Part(Struct, frozen=True):
+class ScriptPart(Struct, frozen=True):
     """What a scripted model says, call by call, for actors whose name or task contains `when`."""
 
     when: str
@@ -113,7 +113,7 @@ class Part(Struct, frozen=True):
 class Setup(Struct, frozen=True, omit_defaults=True):
     """What all the actors of one run share."""
 
-    script: tuple[Part, ...] | None = None
+    script: tuple[ScriptPart, ...] | None = None
     mounts: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()  # files that MCP commands name, relative to the workspace root
     default_files: bool = False  # nobody chose the root's `files`

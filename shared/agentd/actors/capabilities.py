@@ -24,7 +24,7 @@ class Capabilities(Struct, frozen=True):
     depth_limit: int = 3
 
 
-class Wish(Struct, frozen=True):
+class RequestedCapabilities(Struct, frozen=True):
     """The capabilities asked for a child. None means the parent's value."""
 
     tools: tuple[str, ...] | None = None
@@ -48,30 +48,36 @@ def covers(tools: Iterable[str], name: str) -> bool:
     return any(name == t or (t.endswith("*") and name.startswith(t[:-1])) for t in tools)
 
 
-def narrow(parent: Capabilities, wish: Wish, *, levels_down: int = 1) -> Capabilities:
+def narrow(
+    parent: Capabilities, requested: RequestedCapabilities, *, levels_down: int = 1
+) -> Capabilities:
     """The child's capabilities, or a ValueError that names the excess.
 
     `cost_limit` is not compared here: the ledger knows the limits above, which `resume` can raise.
     """
     deepest = parent.depth_limit - levels_down
-    excess = [f'the tool "{t}"' for t in wish.tools or () if not covers(parent.tools, t)]
-    if wish.network and not parent.network:
+    excess = [f'the tool "{t}"' for t in requested.tools or () if not covers(parent.tools, t)]
+    if requested.network and not parent.network:
         excess.append("network")
-    if (wish.create_limit or 0) > parent.create_limit:
-        excess.append(f"create_limit {wish.create_limit} (at most {parent.create_limit})")
-    if (wish.depth_limit or 0) > deepest:
-        excess.append(f"depth_limit {wish.depth_limit} (at most {deepest})")
+    if (requested.create_limit or 0) > parent.create_limit:
+        excess.append(f"create_limit {requested.create_limit} (at most {parent.create_limit})")
+    if (requested.depth_limit or 0) > deepest:
+        excess.append(f"depth_limit {requested.depth_limit} (at most {deepest})")
     try:
-        files = parent.files if wish.files is None else narrow_files(parent.files, wish.files)
+        files = (
+            parent.files if requested.files is None else narrow_files(parent.files, requested.files)
+        )
     except ValueError as error:
         excess.append(str(error))
     if excess:
         raise ValueError(", ".join(excess))
     return Capabilities(
-        tools=parent.tools if wish.tools is None else wish.tools,
-        cost_limit=wish.cost_limit,
+        tools=parent.tools if requested.tools is None else requested.tools,
+        cost_limit=requested.cost_limit,
         files=files,
-        network=parent.network if wish.network is None else wish.network,
-        create_limit=parent.create_limit if wish.create_limit is None else wish.create_limit,
-        depth_limit=deepest if wish.depth_limit is None else wish.depth_limit,
+        network=parent.network if requested.network is None else requested.network,
+        create_limit=parent.create_limit
+        if requested.create_limit is None
+        else requested.create_limit,
+        depth_limit=deepest if requested.depth_limit is None else requested.depth_limit,
     )

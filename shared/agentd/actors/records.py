@@ -5,11 +5,13 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from agentd.actors.blueprint import Behavior, Program
+from agentd.actors.blueprint import Behavior, Workflow
 from agentd.actors.message import Message
 
+Block = dict[str, Any]  # a content block, as the API has them
 
-def text_of(content: list[dict[str, Any]]) -> str:
+
+def text_of(content: list[Block]) -> str:
     return "".join(block["text"] for block in content if block["type"] == "text")
 
 
@@ -39,14 +41,14 @@ class Opened(_Record, frozen=True):
     forget: bool = False
 
 
-class Bound(_Record, frozen=True):
+class PromptChanged(_Record, frozen=True, tag="bound"):
     """The system prompt or the tools are new, so all earlier thinking is dropped for good."""
 
     fingerprint: str
 
 
 class Replied(_Record, frozen=True):
-    content: list[dict[str, Any]]
+    content: list[Block]
     tokens: int  # of the prompt and the reply together
     size: int  # of the request, in bytes
 
@@ -86,6 +88,7 @@ class Returned(_Record, frozen=True):
     wait: Wait | None = None
     seen: dict[str, str] = {}  # the digests of files, as this actor last saw them
     failure: str | None = None  # why it failed, in a few words
+    attachments: tuple[Block, ...] = ()  # what follows the text, such as images
 
 
 class Overflowed(_Record, frozen=True):
@@ -114,7 +117,7 @@ class Launched(_Record, frozen=True):
 
 Record = (
     Opened
-    | Bound
+    | PromptChanged
     | Replied
     | Rejected
     | Decided
@@ -122,7 +125,7 @@ Record = (
     | Returned
     | Overflowed
     | Compacted
-    | Program
+    | Workflow
     | Launched
 )
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)

@@ -5,16 +5,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import OPENING, Blueprint, Program, Step
+from agentd.actors.blueprint import OPENING, Blueprint, Step, Workflow
 from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
 from agentd.definitions.parsing.front_matter import split_task
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
 from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml, read_text
-from agentd.definitions.resolve.layers import Layer, Layers, Surroundings
-from agentd.definitions.resolve.settings import settle
-from agentd.definitions.step_checks import Written, check_steps
+from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
+from agentd.definitions.resolve.settings import resolve_blueprint
+from agentd.definitions.step_checks import StepInFile, check_steps
 from agentd.errors import suggest
 
 ARGUMENTS = "$ARGUMENTS"
@@ -37,46 +37,46 @@ def parse(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
     try:
         given = parse_yaml(text, place)
     except BadYaml as error:
-        place.fault(error.message, error.line)
+        place.report(error.message, error.line)
         return Layer(WorkflowKeys.model_construct(), place), ""
     workflow = validate(WorkflowKeys, {} if given is None else given, place)
     if not workflow.steps:
-        place.at("steps").fault("a workflow needs `steps`: a list with at least one step.")
+        place.at("steps").report("a workflow needs `steps`: a list with at least one step.")
     for name, default in workflow.inputs.items():
         if isinstance(default, dict) and default and default.keys() <= _DECLARATION:
-            place.at("inputs", name).fault(
+            place.at("inputs", name).report(
                 f"write `{name}: DEFAULT`, or `{name}: null` to require it."
             )
     return Layer(workflow, place), ""
 
 
 class Compiler:
-    def __init__(self, around: Surroundings) -> None:
-        self._around = around
+    def __init__(self, loading: LoadContext) -> None:
+        self._loading = loading
         self._files: dict[Path, tuple[Layer, str]] = {}
         self._steps = self._text = 0
 
     def workflow(self, layers: Layers, name: str, within: tuple[Path, ...] = ()) -> Blueprint:
         """The last of `layers.own` is the workflow's file."""
-        file, root = layers.own[-1], settle(layers, name, "workflow")
+        file, root = layers.own[-1], resolve_blueprint(layers, name, "workflow")
         assert isinstance(file.keys, WorkflowKeys)
         within = (*within, file.place.file.resolve())
-        written: list[Written] = []
+        written: list[StepInFile] = []
         for index, given in enumerate(file.keys.steps):
             place = file.place.at("steps", index)
             self._steps += 1
             if self._steps >= MAX_ACTORS or self._text > _MOST_TEXT:
-                place.fault(f"a run is limited to {MAX_ACTORS:,} steps and 64 MB of their text.")
+                place.report(f"a run is limited to {MAX_ACTORS:,} steps and 64 MB of their text.")
                 place.problems.raise_any()
             keys = validate(StepKeys, given, place)
             if isinstance(given, dict):
                 _check_shape(keys, given, place)
-            own = Layers([Layer(keys, place)], layers.all, root, self._around)
+            own = Layers([Layer(keys, place)], layers.all, root, self._loading)
             before = (written[-1].step.name,) if written else ()
-            written.append(Written(self._step(keys, own, file, index, before, within), place))
+            written.append(StepInFile(self._step(keys, own, file, index, before, within), place))
         steps = check_steps(written, set(file.keys.inputs))
         task = f"Follow {file.place.file.name}."
-        return replace(root, task=task, program=Program(steps, file.keys.inputs))
+        return replace(root, task=task, workflow=Workflow(steps, file.keys.inputs))
 
     def _step(
         self,
@@ -94,11 +94,11 @@ class Compiler:
             if task_file := self._files.get(layers.own[0].place.beside(keys.run)):
                 own = task_file[0].keys.env
         else:
-            child = settle(layers, name, "shell" if keys.shell else "agent")
+            child = resolve_blueprint(layers, name, "shell" if keys.shell else "agent")
             child = replace(child, task=keys.shell or "")
         self._text += len(child.task) + len(child.behavior.prompt)
         # Those that this file writes, or a task's file does: others belong to another scope.
-        written = file.keys.env | (own if not child.program else {}) | keys.env
+        written = file.keys.env | (own if not child.workflow else {}) | keys.env
         env = {k: v for k, v in written.items() if OPENING in v and child.settings.env[k] == v}
         return Step(
             name=name,
@@ -132,16 +132,16 @@ class Compiler:
             advice = (
                 " For a command, use `shell`." if " " in str(keys.run) and not file.exists() else ""
             )
-            place.fault(f"{file} {error}{advice}")
-            return settle(layers, name, "agent")
+            place.report(f"{file} {error}{advice}")
+            return resolve_blueprint(layers, name, "agent")
         layer, body = self._files[file]
-        layers = Layers([*layers.own, layer], layers.defaults, layers.parent, layers.around)
+        layers = Layers([*layers.own, layer], layers.defaults, layers.parent, layers.loading)
         if isinstance(layer.keys, WorkflowKeys):
             _check_inputs(layer.keys.inputs, keys.values, layers.own[0].place.at("with"))
             return self.workflow(layers, name, within)
-        child = settle(layers, name, "agent")
+        child = resolve_blueprint(layers, name, "agent")
         if OPENING in body:
-            layers.around.notice(f"{file} is given word for word. Pass values to it under `with`.")
+            layers.loading.notice(f"{file} is given word for word. Pass values to it under `with`.")
         if keys.for_each is None:
             return replace(child, task=body.replace(ARGUMENTS, "(see the context below)"))
         prompt = "\n\n".join(
@@ -154,26 +154,26 @@ class Compiler:
 def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:
     written = {key.lower() for key in given}
     if "name" not in written:
-        place.fault("this step needs a `name`.")
+        place.report("this step needs a `name`.")
     actions = [action for action in ("run", "prompt", "shell") if action in written]
     if len(actions) != 1:
-        place.fault("a step has exactly one of `run`, `prompt` and `shell`.")
+        place.report("a step has exactly one of `run`, `prompt` and `shell`.")
     for action in (
         a for a in actions if (text := getattr(keys, a)) is not None and not text.strip()
     ):
-        place.at(action).fault(f"{action}: it is empty.")
+        place.at(action).report(f"{action}: it is empty.")
     for action in (a for a in ("run", "shell") if OPENING in (getattr(keys, a) or "")):
         advice = ' Put the value in `env`, and use it as "$NAME".' if action == "shell" else ""
-        place.at(action).fault(f"{action}: an expression is not allowed here.{advice}")
+        place.at(action).report(f"{action}: an expression is not allowed here.{advice}")
     for key, partner in (("max_parallel", "for_each"), ("max_rounds", "until")):
         if key in keys.model_fields_set and not {partner, partner.replace("_", "-")} & written:
-            place.at(key).fault(f"{key} means nothing without {partner}.")
+            place.at(key).report(f"{key} means nothing without {partner}.")
 
 
 def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:
     for name in given.keys() - declared.keys():
-        place.fault(f'that workflow has no input "{name}". {suggest(name, declared)}')
+        place.report(f'that workflow has no input "{name}". {suggest(name, declared)}')
     for name in (
         name for name, default in declared.items() if default is None and name not in given
     ):
-        place.fault(f'that workflow needs the input "{name}". Give it under `with`.')
+        place.report(f'that workflow needs the input "{name}". Give it under `with`.')

@@ -15,8 +15,8 @@ from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
 from agentd.definitions.parsing.yaml_reader import read_text
-from agentd.definitions.resolve.layers import Layer, Layers, Surroundings
-from agentd.definitions.resolve.settings import settle
+from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
+from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.script import load_script
 from agentd.errors import AgentdError, suggest
 from agentd.pricing import known_model
@@ -51,37 +51,37 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         raise AgentdError(f"{file}:1: the file {error}") from None
     if max(len(given.encode()), len(text.encode()), len(as_text(dict(options.inputs)))) > MAX_BYTES:
         raise AgentdError(f"The input is {TOO_LARGE}. Put it in the workspace, and name the file.")
-    problems, around = Problems(), Surroundings(host)
+    problems, loading = Problems(), LoadContext(host)
     layer, body = _literal(file, text, problems) if is_literal else parse(file, text, problems)
     layer = _overruled(layer, options)
-    layers = Layers([layer], [], None, around)
+    layers = Layers([layer], [], None, loading)
     name = layer.keys.name or well_formed(file.stem)
     if isinstance(layer.keys, WorkflowKeys):
-        root = _with_inputs(Compiler(around).workflow(layers, name), options, layer.place)
+        root = _with_inputs(Compiler(loading).workflow(layers, name), options, layer.place)
         root = replace(root, context={"input": given} if given else {})
     else:
         if options.inputs:
-            layer.place.fault("--input is for workflows. Give a task its input as TEXT.")
+            layer.place.report("--input is for workflows. Give a task its input as TEXT.")
         if len(body) + body.count(ARGUMENTS) * len(given) > 2 * MAX_BYTES:
             raise AgentdError(f"{file}:1: with its input filled in, the task is {TOO_LARGE}.")
         has_a_place = ARGUMENTS in body and not is_literal
         task = body.replace(ARGUMENTS, given) if has_a_place else f"{body}\n\n{given}"
-        root = replace(settle(layers, name, "agent"), task=task.rstrip())
+        root = replace(resolve_blueprint(layers, name, "agent"), task=task.rstrip())
         if body.strip() and not root.task and not options.is_check:
-            layer.place.fault(f"the task is only {ARGUMENTS}, and no input was given.")
-    _review(around, root, body, options)
+            layer.place.report(f"the task is only {ARGUMENTS}, and no input was given.")
+    _review(loading, root, body, options)
     script = load_script(options.script, problems) if options.script else None
     problems.raise_any()
     default_files = layer.keys.capabilities.files is None
     setup = Setup(
         script=script,
         mounts=tuple(options.mounts),
-        guarded=tuple(around.guarded),
+        guarded=tuple(loading.guarded),
         default_files=default_files,
         workspace=root.settings.workspace,
         files=root.capabilities.files,
     )
-    return Definition(root, setup, tuple(around.notices))
+    return Definition(root, setup, tuple(loading.notices))
 
 
 def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
@@ -91,16 +91,16 @@ def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
     return Layer(TaskKeys.model_construct(), Place(file, problems)), text
 
 
-def _review(around: Surroundings, root: Blueprint, body: str, options: Options) -> None:
+def _review(loading: LoadContext, root: Blueprint, body: str, options: Options) -> None:
     """What can be seen only once all the files have been read."""
-    for name, place in around.to_approve.items():
+    for name, place in loading.to_approve.items():
         server = name.split("__")[1] if name.startswith("mcp__") else "*"
-        if server != "*" and server not in around.servers:
-            place.fault(f'there is no MCP server "{server}". {suggest(server, around.servers)}')
-    if options.model and (others := around.models - {root.settings.model.id}):
-        around.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")
+        if server != "*" and server not in loading.servers:
+            place.report(f'there is no MCP server "{server}". {suggest(server, loading.servers)}')
+    if options.model and (others := loading.models - {root.settings.model.id}):
+        loading.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")
     if options.input and (found := re.search(r"\$\d\b(?![.,]\d)|\$ARGUMENTS\[|!`", body)):
-        around.notice(
+        loading.notice(
             f"The task is given word for word: only $ARGUMENTS is filled in, not {found[0]}."
         )
 
@@ -131,11 +131,11 @@ def _overruled(layer: Layer, options: Options) -> Layer:
 
 
 def _with_inputs(root: Blueprint, options: Options, place: Place) -> Blueprint:
-    assert root.program
-    inputs = dict(root.program.inputs)
+    assert root.workflow
+    inputs = dict(root.workflow.inputs)
     for name, value in options.inputs.items():
         if name not in inputs:
-            place.at("inputs").fault(f'there is no input "{name}". {suggest(name, inputs)}')
+            place.at("inputs").report(f'there is no input "{name}". {suggest(name, inputs)}')
             continue
         try:
             inputs[name] = (
@@ -143,12 +143,12 @@ def _with_inputs(root: Blueprint, options: Options, place: Place) -> Blueprint:
             )
         except (ValueError, RecursionError):
             example = as_text(inputs[name])[:60]
-            place.at("inputs", name).fault(f'the input "{name}" takes a value like {example}.')
+            place.at("inputs", name).report(f'the input "{name}" takes a value like {example}.')
     for name in (n for n, value in inputs.items() if value is None and not options.is_check):
-        place.at("inputs", name).fault(
+        place.at("inputs", name).report(
             f'the input "{name}" is required. Pass --input {name}=VALUE.'
         )
-    return replace(root, program=replace(root.program, inputs=inputs))
+    return replace(root, workflow=replace(root.workflow, inputs=inputs))
 
 
 def _like(default: Any, text: str) -> Any:

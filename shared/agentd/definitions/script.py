@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from agentd.actors.blueprint import Part, ScriptedReply
+from agentd.actors.blueprint import ScriptedReply, ScriptPart
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import Keys
 from agentd.definitions.parsing.validation import validate
@@ -24,26 +24,26 @@ class _PartKeys(Keys):
     replies: list[Any] = []
 
 
-def load_script(file: Path, problems: Problems) -> tuple[Part, ...]:
+def load_script(file: Path, problems: Problems) -> tuple[ScriptPart, ...]:
     place = Place(file, problems)
     try:
         given = parse_yaml(read_text(file), place)
     except ValueError as error:
-        place.fault(f"the script {error}")
+        place.report(f"the script {error}")
     except BadYaml as error:
-        place.fault(error.message, error.line)
+        place.report(error.message, error.line)
     else:
         if isinstance(given, list):
             return tuple(_part(part, place.at(index)) for index, part in enumerate(given))
-        place.fault("a script is a list of parts, each with `when` and `replies`.")
+        place.report("a script is a list of parts, each with `when` and `replies`.")
     return ()
 
 
-def _part(given: Any, place: Place) -> Part:
+def _part(given: Any, place: Place) -> ScriptPart:
     part = validate(_PartKeys, given, place)
     if not part.replies:
-        place.fault("this part needs `replies`: a list with at least one reply.")
-    return Part(
+        place.report("this part needs `replies`: a list with at least one reply.")
+    return ScriptPart(
         part.when, tuple(_reply(r, place.at("replies", i)) for i, r in enumerate(part.replies))
     )
 

@@ -15,12 +15,12 @@ _STATUSES = ("completed", "failed", "cancelled", "skipped")
 
 
 @dataclass(frozen=True)
-class Written:
+class StepInFile:
     step: Step
     place: Place
 
 
-def check_steps(written: list[Written], inputs: set[str]) -> tuple[Step, ...]:
+def check_steps(written: list[StepInFile], inputs: set[str]) -> tuple[Step, ...]:
     ancestors = _check_graph(written)
     bits = {entry.step.name: 1 << index for index, entry in enumerate(written)}
     texts = {entry.step.name for entry in written if _gives_text(entry.step)}
@@ -47,7 +47,7 @@ def check_steps(written: list[Written], inputs: set[str]) -> tuple[Step, ...]:
 
 def _gives_text(step: Step) -> bool:
     return (
-        step.for_each is None and not step.child.program and not step.child.settings.output_schema
+        step.for_each is None and not step.child.workflow and not step.child.settings.output_schema
     )
 
 
@@ -58,17 +58,17 @@ def _condition(text: str | None) -> str | None:
     return f"{OPENING} {text.lower() if text.lower() in ('true', 'false') else text} }}}}"
 
 
-def _check_graph(written: list[Written]) -> dict[str, int]:
+def _check_graph(written: list[StepInFile]) -> dict[str, int]:
     """For each step, a bit for every step that it waits for, directly or not."""
     index: dict[str, int] = {}
     for position, entry in enumerate(written):
         if entry.step.name in index:
-            entry.place.at("name").fault(f'two steps are named "{entry.step.name}". Rename one.')
+            entry.place.at("name").report(f'two steps are named "{entry.step.name}". Rename one.')
         index[entry.step.name] = position
     needs: dict[str, list[str]] = {}
     for entry in written:
         for need in (need for need in entry.step.needs if need not in index):
-            entry.place.at("needs").fault(f'there is no step "{need}". {suggest(need, index)}')
+            entry.place.at("needs").report(f'there is no step "{need}". {suggest(need, index)}')
         needs.setdefault(entry.step.name, [need for need in entry.step.needs if need in index])
     ancestors: dict[str, int] = {}
     try:
@@ -78,7 +78,7 @@ def _check_graph(written: list[Written]) -> dict[str, int]:
                 ancestors[name] |= ancestors[need] | 1 << index[need]
     except CycleError as error:
         cycle = error.args[1][::-1]
-        written[index[cycle[0]]].place.at("needs").fault(
+        written[index[cycle[0]]].place.at("needs").report(
             f"these steps wait for each other in a cycle: {' → '.join(cycle)}."
             " A step with no `needs` waits for the one before it."
         )
@@ -100,26 +100,26 @@ def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> Non
     try:
         found = list(expressions.expressions_in(value))
     except expressions.ExpressionError as error:
-        return place.fault(f"{key}: {error}")
+        return place.report(f"{key}: {error}")
     if key in ("if", "until") and len(expressions.parse(value)) > 1:
-        place.fault(f"{key}: put the whole condition inside one ${{{{ }}}}.")
+        place.report(f"{key}: put the whole condition inside one ${{{{ }}}}.")
     for reference in sorted({r for expression in found for r in expression.references}):
-        if fault := _reference_fault(reference, scope):
-            place.fault(f"{key}: {fault}")
+        if problem := _reference_problem(reference, scope):
+            place.report(f"{key}: {problem}")
     for reference, constant in (c for expression in found for c in expression.comparisons):
         match reference:
             case ("steps", _, "status") if constant not in _STATUSES:
-                place.fault(f"{key}: a status is one of {', '.join(_STATUSES)}.")
+                place.report(f"{key}: a status is one of {', '.join(_STATUSES)}.")
             case ("steps", name, "result") if name in scope.texts and not isinstance(
                 constant, str | None
             ):
-                place.fault(
+                place.report(
                     f'{key}: the result of "{name}" is text. Compare it with text, or add `| int`.'
                 )
     return None
 
 
-def _reference_fault(reference: tuple[str, ...], scope: _Scope) -> str | None:
+def _reference_problem(reference: tuple[str, ...], scope: _Scope) -> str | None:
     match reference:
         case ("item", *_):
             return None if scope.has_item else "there is an `item` only under for_each."

@@ -9,7 +9,7 @@ from agentd.protection.survey import Survey
 
 _BUILD_OR_CACHE = re.compile(
     r"""_?build | dist | target | obj | coverage | htmlcov | cmake-build-.* | .*\.egg-info
-      | \.(cache|tox|nox|eggs|next|nuxt|turbo|vite|gradle|svelte-kit|angular|dart_tool|terraform)
+      | \.(cache|tox|nox|eggs|next|nuxt|turbo|vite|gradle|svelte-worker|angular|dart_tool|terraform)
       | \.(mypy|pytest|ruff|import_linter)_cache | \.(parcel|sass|zig)-cache
     """,
     re.VERBOSE,

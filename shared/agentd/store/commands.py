@@ -24,8 +24,15 @@ async def submit(redis: Connection, run_id: str, root: Blueprint, setup: Setup) 
         return root_id
 
 
-async def tell(redis: Connection, actor_id: str, payload: Any, *, carry_on: bool) -> None:
-    await redis.post("tell", actor=actor_id, payload=encoding.value(payload), carry_on=carry_on)
+async def send_from_human(
+    redis: Connection, actor_id: str, payload: Any, *, resume_if_paused: bool
+) -> None:
+    await redis.post(
+        "send_from_human",
+        actor=actor_id,
+        payload=encoding.value(payload),
+        resume_if_paused=resume_if_paused,
+    )
 
 
 async def decide(
@@ -35,14 +42,18 @@ async def decide(
     approved: bool,
     reason: str,
     call_id: str | None,
-    carry_on: bool,
+    resume_if_paused: bool,
 ) -> None:
     answer = {"approved": approved, "reason": reason, "call_id": call_id}
-    await redis.post("decide", actor=actor_id, carry_on=carry_on, **answer)
+    await redis.post("decide", actor=actor_id, resume_if_paused=resume_if_paused, **answer)
 
 
-async def stop(redis: Connection, actor_id: str, reason: str, *, carry_on: bool) -> None:
-    await redis.post("stop", actor=actor_id, reason=reason, carry_on=carry_on)
+async def cancel_by_human(
+    redis: Connection, actor_id: str, reason: str, *, resume_if_paused: bool
+) -> None:
+    await redis.post(
+        "cancel_by_human", actor=actor_id, reason=reason, resume_if_paused=resume_if_paused
+    )
 
 
 async def interrupt(redis: Connection, run_id: str) -> None:

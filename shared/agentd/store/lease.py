@@ -18,11 +18,11 @@ from agentd.store.encoding import SUMMARY, json_text, milliseconds, present
 from agentd.text import as_text
 
 
-class Parked(Exception):
+class LeaseEnded(Exception):
     """The actor has to wait, or has been stopped, so its lease has ended in mid-turn."""
 
 
-class Want(Struct, frozen=True):
+class WorstCase(Struct, frozen=True):
     """The worst case of a call: nano-dollars for its prompt, and for each token of output."""
 
     input: int
@@ -32,10 +32,10 @@ class Want(Struct, frozen=True):
     size: int
 
 
-class Ask(Struct, frozen=True, omit_defaults=True):
-    """A request for leave to call the model."""
+class HoldRequest(Struct, frozen=True, omit_defaults=True):
+    """What a call of the model asks to have held."""
 
-    want: Want
+    worst_case: WorstCase
     model: str
     jitter: float
     prefix: str | None = None
@@ -49,7 +49,7 @@ class Hold(Struct, frozen=True):
     leads: bool = False
 
 
-class Taken(Struct, frozen=True, kw_only=True):
+class LeasedActor(Struct, frozen=True, kw_only=True):
     id: str
     token: str
     run: str
@@ -62,7 +62,7 @@ class Taken(Struct, frozen=True, kw_only=True):
     start: int  # the first record of its history that still matters
     length: int
     opened: str | None = None  # the last record, if a turn has just been opened
-    hold: Hold | None = None  # for its first call, if its workflow has asked ahead
+    hold: Hold | None = None  # for its first call, if its workflow has requested that
     alone: bool
     settings: str = ""  # a workflow needs neither: its steps have their own
     capabilities: str = ""
@@ -77,10 +77,12 @@ class Dispatch(Struct, frozen=True):
 class Lease:
     """Methods that return at once ride in the same round trip as the next one that is awaited."""
 
-    def __init__(self, redis: Connection, taken: Taken, on_release: Callable[[], object]) -> None:
+    def __init__(
+        self, redis: Connection, taken: LeasedActor, on_release: Callable[[], object]
+    ) -> None:
         self.redis, self.actor = redis, taken
         self.calls, self.failures = taken.calls, taken.failures
-        self._on_release, self._ahead = on_release, taken.hold
+        self._on_release, self._first_hold = on_release, taken.hold
         self._unsent: list[dict[str, Any]] = []
         self._posted: list[asyncio.Future[Any]] = []
 
@@ -104,11 +106,11 @@ class Lease:
     def append(self, record: Record, *, restart: bool = False) -> None:
         self._unsent.append({"record": json_text(record), "restart": restart})
 
-    async def hold(self, ask: Ask) -> Hold:
-        ahead, self._ahead = self._ahead, None
-        if ahead and ask.want.size <= ahead.size:
-            return ahead
-        return msgspec.convert(await self._ask("hold", **msgspec.structs.asdict(ask)), Hold)
+    async def hold(self, request: HoldRequest) -> Hold:
+        taken, self._first_hold = self._first_hold, None
+        if taken and request.worst_case.size <= taken.size:
+            return taken
+        return msgspec.convert(await self._request("hold", **msgspec.structs.asdict(request)), Hold)
 
     def begin_reply(self) -> None:
         self._post("begin_reply")
@@ -120,12 +122,14 @@ class Lease:
             "store_reply",
             record=json_text(record),
             restart=restart,
-            **self._bill(cost, event, said),
+            **self._count_reply(cost, event, said),
         )
 
     async def stop_at_limit(self, cost: int, event: Mapping[str, Any], said: str) -> None:
         """Pays for a reply that was cut off because a limit had shrunk its `max_tokens`."""
-        await self._ask("store_reply", squeezed=True, **self._bill(cost, event, said))
+        await self._request(
+            "store_reply", cut_off_by_limit=True, **self._count_reply(cost, event, said)
+        )
 
     async def fail_call(
         self,
@@ -137,7 +141,7 @@ class Lease:
         needs_a_person: bool = False,
     ) -> None:
         self.failures += 1
-        await self._ask(
+        await self._request(
             "fail_call",
             reason=reason,
             unknown=unknown,
@@ -147,34 +151,34 @@ class Lease:
         )
 
     def announce_tool(self, call: ToolCall) -> None:
-        self._post("start_tool", **_about(call))
+        self._post("start_tool", **_describe(call))
 
     async def start_tool(
         self, call: ToolCall, record: Record | None, *, changes_files: bool
     ) -> int:
         """Gives the number of the run's period, if the call changes files."""
         stored = record and json_text(record)
-        reply = await self._ask(
-            "start_tool", record=stored, changes_files=changes_files, **_about(call)
+        reply = await self._request(
+            "start_tool", record=stored, changes_files=changes_files, **_describe(call)
         )
         return int(reply["period"])
 
     def finish_tool(self, call: ToolCall, result: Returned, notices: tuple[str, ...] = ()) -> None:
         self._post("finish_tool", result=_result(call, result, notices))
 
-    def report_fault(self, tool: str, reason: str) -> None:
-        self._post("report_fault", tool=tool, reason=reason)
+    def report_tool_problem(self, tool: str, reason: str) -> None:
+        self._post("report_tool_problem", tool=tool, reason=reason)
 
     async def send(
         self, call: ToolCall, result: Returned, *, to: str, customer: str, payload: Any
     ) -> None:
         message = {"to": to, "customer": customer, "payload": encoding.value(payload)}
-        await self._ask("send", result=_result(call, result), **message)
+        await self._request("send", result=_result(call, result), **message)
 
     async def create(
         self, call: ToolCall, result: Returned, *, child_id: str, child: Blueprint, customer: str
     ) -> None:
-        await self._ask(
+        await self._request(
             "create",
             child=encoding.child(child_id, child),
             customer=customer,
@@ -194,7 +198,7 @@ class Lease:
         reason: str | None,
         forget: bool,
     ) -> None:
-        await self._ask(
+        await self._request(
             "become",
             prompt=prompt,
             tools=None if tools is None else json_text(tools),
@@ -205,17 +209,17 @@ class Lease:
         )
 
     async def cancel(self, call: ToolCall, result: Returned, *, target: str, reason: str) -> None:
-        await self._ask("cancel", target=target, reason=reason, result=_result(call, result))
+        await self._request("cancel", target=target, reason=reason, result=_result(call, result))
 
     async def ask_approval(self, call: ToolCall) -> None:
-        await self._ask(
+        await self._request(
             "ask_approval", tool=call.name, call_id=call.id, input=json_text(call.input)
         )
 
     async def dispatch_call(
         self, call_id: str, request: Struct, *, patience: float, enqueued: bool
     ) -> Dispatch:
-        reply = await self._ask(
+        reply = await self._request(
             "dispatch_call",
             call_id=call_id,
             request=json_text(request),
@@ -225,7 +229,7 @@ class Lease:
         return msgspec.convert(reply, Dispatch)
 
     async def hand_back(self) -> None:
-        await self._ask("hand_back")
+        await self._request("hand_back")
 
     async def wait(self, wait: Wait) -> None:
         terms = present(any=wait.until == "any", timeout_ms=milliseconds(wait.timeout))
@@ -236,12 +240,16 @@ class Lease:
 
     async def end_without_answer(self) -> None:
         """Returns only if an answer is due, and the turn therefore goes on."""
-        await self._ask("end_turn")
+        await self._request("end_turn")
 
     async def launch(
-        self, children: Mapping[str, tuple[Blueprint, Ask | None]], record: Launched, *, more: bool
+        self,
+        children: Mapping[str, tuple[Blueprint, HoldRequest | None]],
+        record: Launched,
+        *,
+        more: bool,
     ) -> None:
-        """Each child comes with the ask for its first call, if that is known."""
+        """Each child comes with the hold request for its first call, if that is known."""
         await self._release(
             "launch",
             children=[encoding.child(id, *child) for id, child in children.items()],
@@ -253,7 +261,7 @@ class Lease:
     async def fail(self, reason: str, said: str | None = None) -> None:
         await self._release("fail", reason=reason, said=said)
 
-    def _bill(self, cost: int, event: Mapping[str, Any], said: str) -> dict[str, Any]:
+    def _count_reply(self, cost: int, event: Mapping[str, Any], said: str) -> dict[str, Any]:
         self.calls, self.failures = self.calls + 1, 0
         fields = {name: json_text(field) for name, field in event.items()}
         return {"cost": cost, "event": fields, "said": said or None}
@@ -264,24 +272,24 @@ class Lease:
         self._posted.append(self.redis.post(transition, **fence, **given))
         self._unsent.clear()
 
-    async def _settled(self) -> Any:
+    async def _last_reply(self) -> Any:
         posted, self._posted = self._posted, []
         return [await future for future in posted][-1]
 
-    async def _ask(self, transition: str, **given: Any) -> Any:
+    async def _request(self, transition: str, **given: Any) -> Any:
         self._post(transition, **given)
-        reply = await self._settled()
+        reply = await self._last_reply()
         if reply and reply.get("released"):
-            raise Parked
+            raise LeaseEnded
         return reply
 
     async def _release(self, transition: str, **given: Any) -> None:
         self._post(transition, **given)
         self._on_release()  # so that the worker takes its next actor in this round trip
-        await self._settled()
+        await self._last_reply()
 
 
-def _about(call: ToolCall) -> dict[str, str]:
+def _describe(call: ToolCall) -> dict[str, str]:
     main = next(
         (call.input[k] for k in ("command", "pattern", "path") if k in call.input), call.input
     )

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from redis.asyncio.client import Pipeline
 
-from agentd.actors.blueprint import Behavior, Blueprint, Program, Setup
+from agentd.actors.blueprint import Behavior, Blueprint, Setup, Workflow
 from agentd.actors.events import Event
 from agentd.actors.message import Message
 from agentd.actors.records import Opened, Record, decode_record
@@ -161,6 +161,6 @@ async def task_and_children(redis: Connection, actor_id: str) -> tuple[str, list
 async def has_agents(redis: Connection, root_id: str) -> bool:
     """Whether the run that has this root can call a model."""
     first = await history(redis, root_id, 0, 0)
-    if first and isinstance(first[0], Program):
+    if first and isinstance(first[0], Workflow):
         return any(step.child.calls_a_model() for step in first[0].steps)
     return True

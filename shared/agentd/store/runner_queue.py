@@ -14,7 +14,7 @@ from agentd.store.connection import TIMEOUT, Connection
 PATIENCE = 60  # seconds in which some runner has to take a call
 
 
-class Jobs:
+class RunnerQueue:
     """RQ's client is synchronous, so it works in threads."""
 
     def __init__(self, redis: Connection) -> None:

@@ -10,7 +10,7 @@ from redis import RedisError
 
 from agentd.store.connection import Connection
 from agentd.store.encoding import json_text, paths
-from agentd.store.lease import Taken
+from agentd.store.lease import LeasedActor
 from agentd.tools.host import Host
 
 _BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
@@ -27,16 +27,16 @@ class Tick(Struct, frozen=True):
     saves: list[DueSave] = []
 
 
-class Shift:
+class WorkerSession:
     def __init__(self, redis: Connection, host: Host) -> None:
         self._redis, self._info = redis, json_text(host)
 
     async def tick(self) -> Tick:
         return msgspec.convert(await self._redis.post("tick", info=self._info), Tick)
 
-    async def take(self, count: int, *, idle: bool) -> list[Taken]:
+    async def take(self, count: int, *, idle: bool) -> list[LeasedActor]:
         leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
-        return [msgspec.convert(lease, Taken) for lease in leases or ()]
+        return [msgspec.convert(lease, LeasedActor) for lease in leases or ()]
 
     async def finish_saving(
         self, due: DueSave, changed_files: list[str] | None, notice: str | None = None

@@ -6,7 +6,7 @@ from msgspec import Struct
 class Host(Struct, frozen=True, omit_defaults=True):
     root: str  # the folder that every workspace lies in
     home: str = ""  # the user's home folder
-    sandbox_fault: str | None = None  # why `bash` cannot be had here, and the fix
+    sandbox_problem: str | None = None  # why `bash` cannot be had here, and the fix
     unsandboxed: bool = False
     mcp_commands: bool = True
     embedded: bool = False  # it serves every toolchain

@@ -23,7 +23,7 @@ from agentd.tools.builtin.shell import bash
 from agentd.tools.calls import WORLD_ARGUMENTS, Arguments, Outcome, Request
 from agentd.tools.host import Host
 from agentd.tools.run_workspace import RunWorkspace
-from agentd.tools.sandbox.bubblewrap import sandbox_fault
+from agentd.tools.sandbox.bubblewrap import sandbox_problem
 from agentd.tools.threads import in_a_thread
 from agentd.tools.workspace import Workspace
 
@@ -37,7 +37,7 @@ def this_host(
     return Host(
         root=str(root),
         home=str(Path.home().resolve()),
-        sandbox_fault=None if unsandboxed else sandbox_fault(str(root)),
+        sandbox_problem=None if unsandboxed else sandbox_problem(str(root)),
         unsandboxed=unsandboxed,
         mcp_commands=mcp_commands,
         embedded=embedded,
@@ -99,8 +99,8 @@ class Toolbox:
         return Workspace(self.folder(request.workspace), request.files, protections)
 
     async def _run_command(self, call: calls.Bash, request: Request, notices: list[str]) -> Outcome:
-        if self.host.sandbox_fault:
-            raise ToolError(f"bash cannot run: {self.host.sandbox_fault}")
+        if self.host.sandbox_problem:
+            raise ToolError(f"bash cannot run: {self.host.sandbox_problem}")
         run, guards = self.of_run(request.run_id, request.setup), ExitStack()
 
         def prepare() -> Workspace:

@@ -38,7 +38,7 @@ def items_of(step: Step, scope: Mapping[str, Any]) -> list[Any]:
     return value
 
 
-def less_the_items(step: Step, context: dict[str, Any], items: list[Any]) -> dict[str, Any]:
+def without_the_items(step: Step, context: dict[str, Any], items: list[Any]) -> dict[str, Any]:
     """Each child gets its own item, and not the whole list that it came from as well."""
     kept = {}
     for name, value in context.items():
@@ -53,13 +53,15 @@ def child_for(step: Step, scope: Mapping[str, Any], context: dict[str, Any]) -> 
     child = step.child
     env = {name: render_text(text, scope) for name, text in step.env.items()}
     values = render(step.values, scope)
-    if child.program:
+    if child.workflow:
         steps = (
-            tuple(_with_env(inner, step.env, env) for inner in child.program.steps) if env else None
+            tuple(_with_env(inner, step.env, env) for inner in child.workflow.steps)
+            if env
+            else None
         )
-        program = replace(child.program, inputs=child.program.inputs | values)
+        workflow = replace(child.workflow, inputs=child.workflow.inputs | values)
         return replace(
-            child, program=replace(program, steps=steps or program.steps), context=context
+            child, workflow=replace(workflow, steps=steps or workflow.steps), context=context
         )
     settings = replace(child.settings, env=child.settings.env | env) if env else child.settings
     if child.kind == "shell":
@@ -80,18 +82,18 @@ def _with_env(step: Step, written: dict[str, str], values: dict[str, str]) -> St
     """Passes a nested workflow's variables on to its steps, except where they set their own."""
     child = step.child
     passed = {k: v for k, v in values.items() if child.settings.env.get(k) == written[k]}
-    program = child.program
-    if program:
-        program = replace(
-            program, steps=tuple(_with_env(s, written, passed) for s in program.steps)
+    workflow = child.workflow
+    if workflow:
+        workflow = replace(
+            workflow, steps=tuple(_with_env(s, written, passed) for s in workflow.steps)
         )
     settings = replace(child.settings, env=child.settings.env | passed)
     env = {name: text for name, text in step.env.items() if name not in passed}
-    return replace(step, env=env, child=replace(child, settings=settings, program=program))
+    return replace(step, env=env, child=replace(child, settings=settings, workflow=workflow))
 
 
 def task_digest(child: Blueprint, index: int | None) -> str:
     """The same for two jobs only if the result of one can stand for the other's."""
-    inputs = child.program.inputs if child.program else None
+    inputs = child.workflow.inputs if child.workflow else None
     asked = (child.name, index, child.task, child.context, child.settings.env, inputs)
     return digest(msgspec.json.encode(asked, order="sorted"))

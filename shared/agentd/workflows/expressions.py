@@ -163,7 +163,7 @@ def render(value: Any, scope: Mapping[str, Any]) -> Any:
     return render_text(value, scope)
 
 
-def holds(condition: str, scope: Mapping[str, Any]) -> bool:
+def is_true(condition: str, scope: Mapping[str, Any]) -> bool:
     """Text is false if it says so, as a command, a model or a person would."""
     value = render(condition, scope)
     return (

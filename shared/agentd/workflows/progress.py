@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from agentd.actors.blueprint import Blueprint, Program, Step
+from agentd.actors.blueprint import Blueprint, Step, Workflow
 from agentd.actors.limits import MAX_GATHERED
 from agentd.actors.message import Message
 from agentd.actors.records import Launched, Opened, Record
 from agentd.text import as_text
-from agentd.workflows.children import child_for, items_of, less_the_items, mentions
-from agentd.workflows.expressions import ExpressionError, holds
-from agentd.workflows.retry import Keeping
+from agentd.workflows.children import child_for, items_of, mentions, without_the_items
+from agentd.workflows.expressions import ExpressionError, is_true
+from agentd.workflows.retry import RetryState
 
 
 @dataclass
@@ -51,30 +51,30 @@ class Progress:
         self.ready: dict[str, Job] = {}  # jobs whose child is still to be created, in order
         self.running: dict[str, Job] = {}  # by the child's id
         self.failure: tuple[str, Any] | None = None  # the reason, and the last text
-        self.program = Program(())
+        self.workflow = Workflow(())
         self.context: dict[str, Any] = {}
         self.task = ""
         self._steps: dict[str, dict[str, Any]] = {}
         self._unmet: dict[str, int] = {}
         self._needed_by: dict[str, list[Step]] = defaultdict(list)
         self._due: deque[Step | _Stage] = deque()
-        self.keeping = Keeping(self.program.kept, self._needed_by)
+        self.retry = RetryState(self.workflow.kept, self._needed_by)
 
     @property
     def finished(self) -> bool:
-        return len(self._steps) == len(self.program.steps)
+        return len(self._steps) == len(self.workflow.steps)
 
     @property
     def result(self) -> Any:
         """That of the last step in the file that ran."""
-        ended = (self._steps[step.name] for step in reversed(self.program.steps))
+        ended = (self._steps[step.name] for step in reversed(self.workflow.steps))
         return next((step["result"] for step in ended if step["status"] != "skipped"), "")
 
     def apply(self, record: Record) -> None:
         self.length += 1
         match record:
-            case Program():
-                self.program, self.keeping = record, Keeping(record.kept, self._needed_by)
+            case Workflow():
+                self.workflow, self.retry = record, RetryState(record.kept, self._needed_by)
             case Opened():
                 for message in record.messages:
                     self._receive(message)
@@ -82,8 +82,8 @@ class Progress:
             case Launched():
                 for child_id, key in record.jobs.items():
                     job = self.running[child_id] = self.ready.pop(key)
-                    if job.child and job.child.program:
-                        self.keeping.unfinished_workflows[child_id] = (job.child, job.index)
+                    if job.child and job.child.workflow:
+                        self.retry.unfinished_workflows[child_id] = (job.child, job.index)
 
     def children(self, most: int) -> Iterator[tuple[str, Blueprint]]:
         """The key and blueprint of the next jobs to launch."""
@@ -92,14 +92,14 @@ class Progress:
     def _receive(self, message: Message) -> None:
         if message.kind == "task":
             self.task, self.context = message.payload, message.context
-            for step in self.program.steps:
+            for step in self.workflow.steps:
                 self._unmet[step.name] = len(step.needs)
                 for need in step.needs:
                     self._needed_by[need].append(step)
-            self._due.extend(step for step in self.program.steps if not step.needs)
+            self._due.extend(step for step in self.workflow.steps if not step.needs)
         elif job := self.running.pop(message.sender, None):
             if message.status == "completed":
-                self.keeping.unfinished_workflows.pop(message.sender, None)
+                self.retry.unfinished_workflows.pop(message.sender, None)
                 self._succeed(job, message.payload)
             elif job.failures < job.stage.step.retries:
                 job.failures += 1
@@ -119,12 +119,12 @@ class Progress:
 
     def _scope(self, job: Job | None = None) -> dict[str, Any]:
         item = {} if job is None or job.index is None else {"item": job.stage.items[job.index]}
-        return {"inputs": self.program.inputs, "steps": self._steps, **item}
+        return {"inputs": self.workflow.inputs, "steps": self._steps, **item}
 
     def _begin_step(self, step: Step) -> None:
         try:
             once = step.condition and not mentions(step.condition, "item")
-            if step.condition and once and not holds(step.condition, self._scope()):
+            if step.condition and once and not is_true(step.condition, self._scope()):
                 return self._end_step(step, None, "skipped", None)
             items = [None] if step.for_each is None else items_of(step, self._scope())
         except ExpressionError as error:
@@ -138,7 +138,7 @@ class Progress:
             for name, need in ended
             if need["status"] != "skipped"
         }
-        context = less_the_items(step, context, items) if step.needs else self.context
+        context = without_the_items(step, context, items) if step.needs else self.context
         return self._due.append(_Stage(step, context, items, [None] * len(items)))
 
     def _begin_job(self, job: Job, last: dict[str, Any] | None = None) -> None:
@@ -146,15 +146,15 @@ class Progress:
         item = {"item": scope["item"]} if "item" in scope else {}
         try:
             each = item and not last and step.condition and mentions(step.condition, "item")
-            if step.condition and each and not holds(step.condition, scope):
+            if step.condition and each and not is_true(step.condition, scope):
                 return self._end(job, None, "skipped", None)
             job.child = child_for(step, scope, job.stage.context | item | (last or {}))
         except ExpressionError as error:
             return self._end(job, "", "failed", str(error))
         job.first = job.first or job.child
-        if not last and (kept := self.keeping.find((job.child, job.index))):
+        if not last and (kept := self.retry.find((job.child, job.index))):
             return self._end(job, kept[0], "completed", None)
-        job.child = self.keeping.run_again((job.child, job.index))
+        job.child = self.retry.run_again((job.child, job.index))
         self.ready[job.key] = job
         return None
 
@@ -163,7 +163,7 @@ class Progress:
         if step.until:
             self._steps[step.name] = {"result": result, "status": "completed", "reason": None}
             try:
-                done = holds(step.until, self._scope(job))
+                done = is_true(step.until, self._scope(job))
             except ExpressionError as error:
                 done, reason = None, str(error)
             del self._steps[step.name]
@@ -181,7 +181,7 @@ class Progress:
         stage, step = job.stage, job.stage.step
         failed = status not in ("completed", "skipped")
         if status == "completed" and job.first:
-            self.keeping.completed((job.first, job.index), result)
+            self.retry.completed((job.first, job.index), result)
         elif failed:
             label = step.name if job.index is None else f"{step.name}[{job.index}]"
             self._fail_unless_allowed(step, label, result, str(reason))

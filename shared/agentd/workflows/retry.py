@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Blueprint, Kept, Step
+from agentd.actors.blueprint import Blueprint, KeptResults, Step
 from agentd.workflows.children import task_digest
 
 Asked = tuple[Blueprint, int | None]  # a job: what its child is asked, and the index of its item
 
 
-class Keeping:
-    def __init__(self, earlier: Kept, needed_by: Mapping[str, Sequence[Step]]) -> None:
+class RetryState:
+    def __init__(self, earlier: KeptResults, needed_by: Mapping[str, Sequence[Step]]) -> None:
         self._results, self._nested = dict(earlier.results), dict(earlier.nested)
         self._needed_by = needed_by
         self._stale: set[str] = set()
@@ -37,14 +37,14 @@ class Keeping:
                     self._nested.pop(later.name, None)
                     due.append(later.name)
         nested = self._nested.get(child.name)
-        if child.program and nested and (kept := nested.get(task_digest(*job))):
-            return replace(child, program=replace(child.program, kept=kept))
+        if child.workflow and nested and (kept := nested.get(task_digest(*job))):
+            return replace(child, workflow=replace(child.workflow, kept=kept))
         return child
 
     def completed(self, job: Asked, result: Any) -> None:
         self._completed.append((job, result))
 
-    def kept(self, below: Mapping[str, Kept]) -> Kept:
+    def kept(self, below: Mapping[str, KeptResults]) -> KeptResults:
         """For the next retry. `below` is the same for each unfinished workflow."""
         results = {name: dict(found) for name, found in self._results.items()}
         nested = {name: dict(found) for name, found in self._nested.items()}
@@ -52,4 +52,4 @@ class Keeping:
             results.setdefault(job[0].name, {})[task_digest(*job)] = result
         for child_id, job in self.unfinished_workflows.items():
             nested.setdefault(job[0].name, {})[task_digest(*job)] = below[child_id]
-        return Kept(results, nested)
+        return KeptResults(results, nested)

@@ -43,9 +43,9 @@ def _refuse_stray_keys(text: str, place: Place) -> None:
     line = top.count("\n", 0, found.start()) + 1
     if found[1] == "steps":
         if place.file.suffix.lower() not in (".md", ".markdown"):
-            place.fault("this looks like a workflow. End its name in .yaml.", line)
+            place.report("this looks like a workflow. End its name in .yaml.", line)
     elif re.search(r"^[-–—]{2,}[ \t]*$", top[found.end() :], re.MULTILINE):  # noqa: RUF001
-        place.fault(
+        place.report(
             "this looks like front matter, which has to come first, between two lines of ---."
             " If it is part of the task, put it in a code fence.",
             line,
@@ -64,7 +64,7 @@ def split_task(text: str, place: Place) -> tuple[TaskKeys, str]:
     """The front matter's keys, and the body."""
     keys, body = _split(text, place)
     if not body.strip():
-        place.fault("the task is empty. Write what the actor should do.", text.count("\n") or 1)
+        place.report("the task is empty. Write what the actor should do.", text.count("\n") or 1)
     return keys, re.sub(r"\A\s*\n", "", body).rstrip()
 
 
@@ -79,7 +79,7 @@ def _split(text: str, place: Place) -> tuple[TaskKeys, str]:
     meant = _has_known_key(block) or _has_mistyped_key(block)
     if not closing:
         if meant:
-            place.fault(
+            place.report(
                 "this front matter never ends. Close it with a line of ---.", first_line - 1
             )
         return no_keys, text
@@ -91,6 +91,6 @@ def _split(text: str, place: Place) -> tuple[TaskKeys, str]:
     except BadYaml as error:
         if not meant:
             return no_keys, text
-        place.fault(error.message, error.line)
+        place.report(error.message, error.line)
         return no_keys, text[closing.end() :]
     return validate(TaskKeys, given, place), text[closing.end() :]

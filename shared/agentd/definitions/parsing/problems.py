@@ -45,7 +45,7 @@ class Place:
     def at(self, *keys: str | int) -> "Place":
         return Place(self.file, self.problems, self.lines, (*self.path, *keys))
 
-    def fault(self, message: str, line: int | None = None) -> None:
+    def report(self, message: str, line: int | None = None) -> None:
         path = tuple(map(key_form, self.path))
         known = (self.lines.get(path[:length]) for length in range(len(path), -1, -1))
         self.problems.add(str(self.file), line or next(filter(None, known), 1), message)

@@ -46,7 +46,7 @@ def read_tools(written: list[str], place: Place) -> ToolList:
                 found.names += TOOLS
                 whole |= set(TOOLS)
             elif name not in IMPLIED_TOOLS:
-                place.fault(f'unknown tool "{word}". {suggest(word, TOOLS)}')
+                place.report(f'unknown tool "{word}". {suggest(word, TOOLS)}')
     found.names = list(dict.fromkeys(found.names))
     found.by_pattern = [name for name in found.names if name not in whole]
     return found

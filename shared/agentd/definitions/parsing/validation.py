@@ -22,14 +22,14 @@ _NESTED: dict[object, type[Keys]] = {
 def validate(kind: type[K], given: Any, place: Place) -> K:
     """Reports each bad key, and gives the good ones, so that checking can go on."""
     if not isinstance(given, dict):
-        place.fault("expected keys and values here, such as `name: review`.")
+        place.report("expected keys and values here, such as `name: review`.")
         return kind.model_construct()
     try:
         return kind.model_validate(given)
     except ValidationError as error:
         mistakes = error.errors(include_url=False)
     for mistake in mistakes[:100]:
-        place.at(*mistake["loc"]).fault(_explain(kind, mistake))
+        place.at(*mistake["loc"]).report(_explain(kind, mistake))
     bad = {key_form(mistake["loc"][0]) for mistake in mistakes if mistake["loc"]}
     try:
         return kind.model_validate({k: v for k, v in given.items() if key_form(k) not in bad})

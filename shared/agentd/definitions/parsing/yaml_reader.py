@@ -127,7 +127,7 @@ class _Builder:
                     merged = base | merged
                 continue
             if key in own:
-                self._place.fault(f'the key "{key}" is given twice. Remove one.', line)
+                self._place.report(f'the key "{key}" is given twice. Remove one.', line)
             below = (*path, key_form(key))
             self._room -= len(key)
             self._place.lines.setdefault(below, line)

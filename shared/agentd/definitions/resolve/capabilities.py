@@ -1,4 +1,4 @@
-"""Settling what an actor of a file may do: never more than it asks for, or its workflow has."""
+"""Resolving what an actor of a file may do: never more than it asks for, or its workflow has."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Kind, Settings
-from agentd.actors.capabilities import ALL_MCP_TOOLS, Capabilities, Wish, covers, narrow
+from agentd.actors.capabilities import (
+    ALL_MCP_TOOLS,
+    Capabilities,
+    RequestedCapabilities,
+    covers,
+    narrow,
+)
 from agentd.actors.grants import Grant, Grants, read_only, rebase, relative
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.tool_lists import read_tools
@@ -14,7 +20,7 @@ from agentd.definitions.resolve.layers import Layers
 from agentd.links import follow_links
 
 
-def settle_tools(
+def resolve_tools(
     layers: Layers, kind: Kind, settings: Settings
 ) -> tuple[tuple[str, ...], tuple[str, ...], Settings]:
     """The grant, the first whitelist, and the settings with what needs approval."""
@@ -36,11 +42,11 @@ def settle_tools(
     if grant is None:
         grant = _default_tools(layers, above, settings, kind)
     for name in (n for n in whitelist or () if not covers(grant, n)):
-        layers.first("tools")[1].fault(f'the tool "{name}" is not in capabilities.tools.')
+        layers.first("tools")[1].report(f'the tool "{name}" is not in capabilities.tools.')
     denied: list[str] = []
     for layer in layers.all:
         names = read_tools(layer.keys.approve, layer.place.at("approve")).names
-        layers.around.to_approve |= dict.fromkeys(names, layer.place.at("approve"))
+        layers.loading.to_approve |= dict.fromkeys(names, layer.place.at("approve"))
         approve += names
         if kind == "agent":
             listed = read_tools(layer.keys.disallowed_tools, layer.place.at("disallowedTools"))
@@ -55,17 +61,17 @@ def settle_tools(
     return tuple(allowed), tuple(shown) if kind == "agent" else (), settings
 
 
-def _sandbox_fault(layers: Layers, settings: Settings, kind: Kind) -> str | None:
-    host = layers.around.host
+def _sandbox_problem(layers: Layers, settings: Settings, kind: Kind) -> str | None:
+    host = layers.loading.host
     here = host and kind != "workflow" and (host.embedded or settings.toolchain == "base")
-    return host.sandbox_fault if host and here else None
+    return host.sandbox_problem if host and here else None
 
 
 def _default_tools(
     layers: Layers, above: tuple[str, ...], settings: Settings, kind: Kind
 ) -> list[str]:
-    if "bash" in above and (fault := _sandbox_fault(layers, settings, kind)):
-        layers.around.notice(f"bash is left out: {fault}")
+    if "bash" in above and (problem := _sandbox_problem(layers, settings, kind)):
+        layers.loading.notice(f"bash is left out: {problem}")
         above = tuple(name for name in above if name != "bash")
     has_servers = kind == "workflow" or settings.mcp_servers
     return [name for name in above if has_servers or not name.startswith("mcp__")]
@@ -87,11 +93,11 @@ def _asked(
         and not covers(servers, name)
     ]
     if lacking := tools.lacking + unserved:
-        layers.around.notice(
+        layers.loading.notice(
             f"{place.file}: left out, since there is no such tool here: {', '.join(lacking)}"
         )
-    if "bash" in tools.names and (fault := _sandbox_fault(layers, settings, kind)):
-        place.fault(f"bash cannot run: {fault}")
+    if "bash" in tools.names and (problem := _sandbox_problem(layers, settings, kind)):
+        place.report(f"bash cannot run: {problem}")
     return [name for name in tools.names if name not in unserved], tools.by_pattern
 
 
@@ -100,41 +106,53 @@ def _files(layers: Layers, workspace: str) -> Grants | None:
     if listed is None:
         return None
     files = tuple(Grant(grant.path, grant.mode) for grant in listed)
-    if not (folder := layers.around.folder(workspace)):
+    if not (folder := layers.loading.folder(workspace)):
         return files
     for grant in files:
         if grant.mode == "read-only" and not os.path.lexists(folder / grant.path):
-            layers.around.notice(f'{place.file}: the read-only path "{grant.path}" does not exist.')
+            layers.loading.notice(
+                f'{place.file}: the read-only path "{grant.path}" does not exist.'
+            )
     try:
         return follow_links(str(folder), files)
     except ValueError as error:
-        place.fault(f"files: cannot grant {error}.")
+        place.report(f"files: cannot grant {error}.")
         return ()
 
 
-def settle_capabilities(layers: Layers, tools: tuple[str, ...], settings: Settings) -> Capabilities:
+def resolve_capabilities(
+    layers: Layers, tools: tuple[str, ...], settings: Settings
+) -> Capabilities:
     numbers = ("cost_limit", "network", "create_limit", "depth_limit")
     asked = {key: layers.granted(key)[0] for key in numbers}
-    wish = Wish(tools=tools, files=_files(layers, settings.workspace), **asked)
-    if wish.network:
-        layers.around.notice(f"{layers.granted('network')[1].file} gives bash the network.")
+    requested = RequestedCapabilities(
+        tools=tools, files=_files(layers, settings.workspace), **asked
+    )
+    if requested.network:
+        layers.loading.notice(f"{layers.granted('network')[1].file} gives bash the network.")
     granted = (
-        _under_parent(layers, wish, settings) if layers.parent else _as_root(layers, wish, settings)
+        _under_parent(layers, requested, settings)
+        if layers.parent
+        else _as_root(layers, requested, settings)
     )
     if any(layer.keys.permission_mode == "plan" for layer in layers.all):
         return replace(granted, files=read_only(granted.files))
     return granted
 
 
-def _as_root(layers: Layers, wish: Wish, settings: Settings) -> Capabilities:
-    given = {k: v for k in Wish.__struct_fields__ if (v := getattr(wish, k)) is not None}
-    host = layers.around.host
+def _as_root(layers: Layers, requested: RequestedCapabilities, settings: Settings) -> Capabilities:
+    given = {
+        k: v
+        for k in RequestedCapabilities.__struct_fields__
+        if (v := getattr(requested, k)) is not None
+    }
+    host = layers.loading.host
     if (
-        wish.files is None
+        requested.files is None
         and host
         and Path(host.home).is_relative_to(Path(host.root, settings.workspace))
     ):
-        layers.around.notice(
+        layers.loading.notice(
             "The workspace holds your whole home folder, so no files are granted."
             " Run from a project's folder, or list capabilities.files."
         )
@@ -142,13 +160,15 @@ def _as_root(layers: Layers, wish: Wish, settings: Settings) -> Capabilities:
     return Capabilities(**given)
 
 
-def _under_parent(layers: Layers, wish: Wish, settings: Settings) -> Capabilities:
+def _under_parent(
+    layers: Layers, requested: RequestedCapabilities, settings: Settings
+) -> Capabilities:
     assert layers.parent
     below = relative(settings.workspace, layers.parent.settings.workspace)
     above = layers.parent.capabilities
     above = replace(above, files=rebase(above.files, below))
     try:
-        return narrow(above, wish, levels_down=0)
+        return narrow(above, requested, levels_down=0)
     except ValueError as excess:
-        layers.own[0].place.fault(f"this step asks for more than its workflow has: {excess}.")
+        layers.own[0].place.report(f"this step asks for more than its workflow has: {excess}.")
         return above

@@ -17,7 +17,7 @@ class Layer:
 
 
 @dataclass
-class Surroundings:
+class LoadContext:
     """Where the run will work, and what loading has found that the user should be told."""
 
     host: Host | None  # None if no worker is alive to say
@@ -43,7 +43,7 @@ class Layers:
     own: list[Layer]
     defaults: list[Layer]
     parent: Blueprint | None
-    around: Surroundings
+    loading: LoadContext
 
     @property
     def all(self) -> list[Layer]:
@@ -61,7 +61,7 @@ class Layers:
             if key == "cost_limit" and layer.keys.max_cost_cents is not None:
                 if value is not None:
                     message = "give max_cost_cents or capabilities.cost_limit, not both."
-                    layer.place.at("max_cost_cents").fault(message)
+                    layer.place.at("max_cost_cents").report(message)
                 value = layer.keys.max_cost_cents
             if value is not None:
                 return value, layer.place.at("capabilities", key)

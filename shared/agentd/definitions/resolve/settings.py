@@ -1,4 +1,4 @@
-"""Settling an actor's blueprint from its layers of keys."""
+"""Resolving an actor's blueprint from its layers of keys."""
 
 import re
 from pathlib import Path
@@ -7,19 +7,19 @@ from agentd.actors.blueprint import Behavior, Blueprint, Kind, McpServer, Model,
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
 from agentd.definitions.parsing.yaml_reader import read_text
-from agentd.definitions.resolve.capabilities import settle_capabilities, settle_tools
+from agentd.definitions.resolve.capabilities import resolve_capabilities, resolve_tools
 from agentd.definitions.resolve.layers import Layers
 from agentd.pricing import known_model, priced_model
 
 _OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
 
 
-def settle(layers: Layers, name: str, kind: Kind) -> Blueprint:
-    tools, whitelist, settings = settle_tools(layers, kind, _settings(layers, kind))
+def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
+    tools, whitelist, settings = resolve_tools(layers, kind, _settings(layers, kind))
     behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", whitelist)
-    layers.around.servers |= settings.mcp_servers.keys()
-    layers.around.models |= {settings.model.id} if kind == "agent" else set()
-    return Blueprint(name, settle_capabilities(layers, tools, settings), settings, behavior, kind)
+    layers.loading.servers |= settings.mcp_servers.keys()
+    layers.loading.models |= {settings.model.id} if kind == "agent" else set()
+    return Blueprint(name, resolve_capabilities(layers, tools, settings), settings, behavior, kind)
 
 
 def _settings(layers: Layers, kind: Kind) -> Settings:
@@ -27,10 +27,10 @@ def _settings(layers: Layers, kind: Kind) -> Settings:
     given = {key: value for key in inherited if (value := layers.first(key)[0]) is not None}
     schema, place = layers.first("output_schema", layers.all if kind == "agent" else layers.own)
     if schema is not None:
-        from agentd.output_schema import schema_fault  # slow to import
+        from agentd.output_schema import schema_problem  # slow to import
 
-        if fault := schema_fault(schema):
-            place.fault(f"output_schema: {fault}")
+        if problem := schema_problem(schema):
+            place.report(f"output_schema: {problem}")
     workspace = _workspace(layers)
     return Settings(
         model=_model(layers),
@@ -53,7 +53,7 @@ def _model(layers: Layers) -> Model:
         return known
     if price := price or layers.first("price")[0]:
         return priced_model(name or "sonnet", price.input, price.output)
-    layer.place.at("model").fault(
+    layer.place.at("model").report(
         f'the model "{name}" has no known price, so the cost limit could not hold. Check its'
         " id, or give price: {input: …, output: …} in dollars per million tokens."
     )
@@ -65,14 +65,14 @@ def _workspace(layers: Layers) -> str:
     workspace, place = layers.first("workspace", layers.own)
     if workspace is None:
         return above
-    if (root := layers.around.folder(".")) and (root / workspace).resolve().is_relative_to(root):
+    if (root := layers.loading.folder(".")) and (root / workspace).resolve().is_relative_to(root):
         workspace = str((root / workspace).resolve().relative_to(root))
     if root and not (
         (root / workspace).is_dir() and (root / workspace).resolve() == root / workspace
     ):
-        place.fault(f'workspace: "{workspace}" is not a folder inside {root}.')
+        place.report(f'workspace: "{workspace}" is not a folder inside {root}.')
     elif not within(workspace, above):
-        place.fault(f'workspace: "{workspace}" is outside its workflow\'s, "{above}".')
+        place.report(f'workspace: "{workspace}" is outside its workflow\'s, "{above}".')
     else:
         return str(workspace)
     return above
@@ -87,19 +87,19 @@ def _servers(layers: Layers, workspace: str) -> dict[str, McpServer]:
                 keys.command, tuple(keys.args), keys.env, keys.url, keys.headers
             )
             if own := _OWN_VARIABLE.search(keys.model_dump_json()):
-                place.fault(f"{own[1]} is never passed to an MCP server.")
+                place.report(f"{own[1]} is never passed to an MCP server.")
             if not keys.command:
                 continue
-            if layers.around.host and not layers.around.host.mcp_commands:
-                place.fault(
+            if layers.loading.host and not layers.loading.host.mcp_commands:
+                place.report(
                     "the workers refuse MCP commands. Start them with --allow-mcp-commands."
                 )
             words = [keys.command, *keys.args]
-            layers.around.notice(
+            layers.loading.notice(
                 f"{place.file} starts a command outside the sandbox: {' '.join(words)}"
             )
             paths = (str(Path(workspace, word.rpartition("=")[2])) for word in words)
-            layers.around.guarded |= dict.fromkeys(
+            layers.loading.guarded |= dict.fromkeys(
                 p for p in paths if len(p) < 255 and "\0" not in p
             )
     return servers
@@ -115,5 +115,5 @@ def _system_prompt(layers: Layers) -> str:
     try:
         return read_text(file).strip()
     except ValueError as error:
-        place.fault(f"system_prompt: {file} {error}")
+        place.report(f"system_prompt: {file} {error}")
         return ""

@@ -17,12 +17,12 @@ local stored_format = tonumber(call('GET', 'agentd:format') or FORMAT)
 local function run_transition(name, args)
   if stored_format > FORMAT then refuse('newer_format', digits(stored_format)) end
   local reply = transitions[name](args)
-  Run.review_touched()
+  Run.review_all()
   return reply
 end
 
 -- A gap means that a failover lost writes, so the worker cannot know which leases it holds.
-if last_batch + 1 < tonumber(BATCH) then Workers.depose(CLIENT) end
+if last_batch + 1 < tonumber(BATCH) then Workers.remove(CLIENT) end
 
 local replies = {}
 for _, posted in ipairs(cjson.decode(ARGV[3])) do

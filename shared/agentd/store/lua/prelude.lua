@@ -1,4 +1,5 @@
--- This file, lib/, transitions/ and dispatch.lua are joined into one program, in that order.
+-- This file, fields.lua, lib/, transitions/ and dispatch.lua are joined into one program, in that
+-- order.
 -- A transition checks everything before its first write, since Redis does not roll back.
 -- Payloads, records and settings are opaque text here: cjson would turn [] into {} and round.
 

@@ -172,7 +172,7 @@ class Sandbox(ExitStack):
         self._sealed.append(target)
 
 
-def sandbox_fault(workspace: str) -> str | None:
+def sandbox_problem(workspace: str) -> str | None:
     """Why commands cannot be sandboxed here, and the fix."""
     own = "If you have a sandbox of your own, pass --no-sandbox."
     if sys.platform != "linux":

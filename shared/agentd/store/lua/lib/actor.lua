@@ -10,7 +10,7 @@ do
     return Rows.get('actor', id)
   end
 
-  function Actor.ended(actor)
+  function Actor.has_ended(actor)
     return ENDED[actor.state]
   end
 
@@ -19,7 +19,7 @@ do
     return actor.state == 'ready' or actor.state == 'running' or actor.alarm or actor.queued_at
   end
 
-  local function leave(actor, run)
+  local function leave_state(actor, run)
     if can_move(actor) then run.moving = run.moving - 1 end
     if actor.entry then Ready.remove(actor) end
     if actor.lease then
@@ -34,7 +34,7 @@ do
   -- `why` is for a sleeping or blocked actor: {waiting_for, detail, alarm_ms, queue, raw}.
   function Actor.move(actor, state, why)
     local run = Run.of(actor)
-    leave(actor, run)
+    leave_state(actor, run)
     actor.state, actor.waiting_for = state, why and why.waiting_for
     if why then
       if why.alarm_ms then
@@ -52,7 +52,7 @@ do
         { waiting_for = why.waiting_for, detail = why.detail }, why.raw)
     end
     if can_move(actor) then run.moving = run.moving + 1 end
-    Run.touch(run)
+    Run.needs_review(run)
   end
 
   -- Ready to running: its entry stays pending, and its token is one that no other lease has had.
@@ -60,7 +60,7 @@ do
     local run = Run.of(actor)
     actor.state, actor.worker, actor.lease = 'running', CLIENT, CLIENT .. ':' .. BATCH
     run.offered, run.leased = run.offered - 1, run.leased + 1
-    Run.touch(run)
+    Run.needs_review(run)
   end
 
   function Actor.wake(actor)
@@ -87,7 +87,7 @@ do
   function Actor.addressee(id, run_id)
     local actor = Actor.get(id)
     if not actor or (run_id and actor.run ~= run_id) then refuse('unknown_actor', id) end
-    if Actor.ended(actor) then refuse('finished_actor', id) end
+    if Actor.has_ended(actor) then refuse('finished_actor', id) end
     if actor.kind ~= 'agent' then refuse('not_an_agent', id) end
     return actor
   end

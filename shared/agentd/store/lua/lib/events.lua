@@ -2,7 +2,7 @@
 
 do
   local SUMMARY_CHARACTERS = 200
-  local timestamp, announced = nil, {}
+  local timestamp, is_listed = nil, {}
 
   -- Scripts have no os.date, so this counts out the calendar, with years that begin in March.
   local function iso_8601(ms)
@@ -36,10 +36,11 @@ do
 
   function Events.emit(actor, kind, fields, raw)
     local run = Run.of(actor)
-    if not announced[run] then
+    if not is_listed[run] then -- once in a batch is enough
       call('SADD', 'agentd:unmirrored', run.id)
+      is_listed[run] = true
     end
-    run.seq, run.active_at, announced[run] = run.seq + 1, NOW, true
+    run.seq, run.active_at = run.seq + 1, NOW
     local head = string.format(
       '{"seq":%d,"timestamp":"%s","run_id":"%s","type":"%s","actor_id":"%s"',
       run.seq, Events.timestamp(), run.id, kind, actor.id)

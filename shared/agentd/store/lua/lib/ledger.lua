@@ -2,7 +2,7 @@
 -- actor.account is the nearest one at or above the actor, and account.above the next.
 -- What a call wants is kept on its actor: hold_input for the prompt, hold_tokens at hold_rate.
 -- Calls that do not fit beside the others queue at the account that is in their way. An account
--- with a queue always has a hold out, since Ledger.serve empties the queue of one that has none.
+-- with a queue always has a hold out, since the queue of one that has none is emptied at once.
 
 do
   local FEWEST_TOKENS = 1024
@@ -53,27 +53,39 @@ do
     call('ZREM', key(account, 'queue'), actor.id)
   end
 
-  -- Gives the account to wait at; or else the output tokens that fit and, if they are fewer than
-  -- wanted, the outermost account to blame. `head_of` is the queue that the actor leads.
-  local function judge(actor, head_of)
-    local accounts, rate = accounts_of(actor), actor.hold_rate
-    local tokens, fewest, short = actor.hold_tokens, math.min(FEWEST_TOKENS, actor.hold_tokens), nil
-    for _, account in ipairs(accounts) do
+  -- The output tokens that the call can pay for: 0 if too few. If they are fewer than it wants,
+  -- the outermost account that is short of money comes second.
+  local function fit_tokens(actor)
+    local tokens, fewest = actor.hold_tokens, math.min(FEWEST_TOKENS, actor.hold_tokens)
+    local short_account
+    for _, account in ipairs(accounts_of(actor)) do
       local room = left(account) - actor.hold_input
-      if room < actor.hold_tokens * rate then
-        if account.held > 0 then return account end
-        local fit = room < 0 and 0 or math.floor(room / rate)
-        if fit <= tokens or fit < fewest then tokens, short = math.min(tokens, fit), account end
+      if room < actor.hold_tokens * actor.hold_rate then
+        local fit = room < 0 and 0 or math.floor(room / actor.hold_rate)
+        if fit <= tokens or fit < fewest then
+          tokens, short_account = math.min(tokens, fit), account
+        end
       end
     end
-    if tokens < fewest then return nil, 0, short end
-    local amount, behind_others = actor.hold_input + tokens * rate, not head_of
+    return tokens < fewest and 0 or tokens, short_account
+  end
+
+  -- The account at which a call with that many tokens has to wait, if there is one.
+  -- `head_of` is the account whose queue the actor leads.
+  local function blocking_account(actor, tokens, head_of)
+    local accounts = accounts_of(actor)
+    local wanted = actor.hold_input + actor.hold_tokens * actor.hold_rate
     for _, account in ipairs(accounts) do
-      local crowded = account.held > 0 and 2 * (account.held + amount) > left(account)
-      if crowded or (behind_others and account.queued > 0) then return account end
-      behind_others = behind_others or account == head_of
+      -- The holds that are out will mostly come back, so it is too early to shrink the call.
+      if account.held > 0 and left(account) < wanted then return account end
     end
-    return nil, tokens, short
+    if tokens == 0 then return nil end
+    local amount, is_behind_others = actor.hold_input + tokens * actor.hold_rate, not head_of
+    for _, account in ipairs(accounts) do
+      local is_crowded = account.held > 0 and 2 * (account.held + amount) > left(account)
+      if is_crowded or (is_behind_others and account.queued > 0) then return account end
+      is_behind_others = is_behind_others or account == head_of
+    end
   end
 
   local function take_hold(actor, tokens)
@@ -94,7 +106,8 @@ do
   -- Takes the hold, or queues or stops the actor. No limit stops or shrinks a call on a mere
   -- bound of its prompt: the tokens are counted first.
   local function decide(actor, head_of)
-    local queue, tokens, short = judge(actor, head_of)
+    local tokens, short = fit_tokens(actor)
+    local queue = blocking_account(actor, tokens, head_of)
     if queue then
       if queue ~= head_of then Actor.block(actor, { waiting_for = 'money', queue = queue }) end
       return 'queued'
@@ -117,11 +130,11 @@ do
     end
     actor.hold, actor.hold_state, actor.hold_counted = 0, nil, nil
     actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
-    Run.touch(Run.of(actor))
+    Run.needs_review(Run.of(actor))
   end
 
   -- The holder vouches that its request was not sent, or was answered with an error.
-  function Ledger.recall(actor)
+  function Ledger.mark_unsent(actor)
     if actor.hold_state then actor.hold_state = 'reserved' end
   end
 
@@ -133,21 +146,21 @@ do
     return unconfirmed
   end
 
-  -- `want` is {input, rate, max_tokens, counted, size}. A reservation serves any request up to
-  -- its size. Gives 'held', 'count', 'queued' or 'stopped'.
-  function Ledger.hold(actor, want)
+  -- `worst_case` is {input, rate, max_tokens, counted, size}. A reservation serves any request
+  -- up to its size. Gives 'held', 'count', 'queued' or 'stopped'.
+  function Ledger.hold(actor, worst_case)
     local reserved = actor.hold_state == 'reserved'
-    if actor.must_count and not want.counted then return 'count' end
-    if reserved and want.size <= actor.hold_size then return 'held' end
+    if actor.must_count and not worst_case.counted then return 'count' end
+    if reserved and worst_case.size <= actor.hold_size then return 'held' end
     if reserved then Ledger.settle(actor, 0, 0) end
-    actor.hold_input, actor.hold_tokens = want.input, want.max_tokens
-    actor.hold_rate, actor.hold_size = want.rate, want.size
-    actor.hold_counted, actor.must_count = want.counted and 'yes' or nil, nil
+    actor.hold_input, actor.hold_tokens = worst_case.input, worst_case.max_tokens
+    actor.hold_rate, actor.hold_size = worst_case.rate, worst_case.size
+    actor.hold_counted, actor.must_count = worst_case.counted and 'yes' or nil, nil
     return decide(actor)
   end
 
   -- Looks again at the head of every queue whose account has changed.
-  function Ledger.serve()
+  function Ledger.serve_queues()
     local account = next(changed)
     while account do
       while account.queued > 0 do

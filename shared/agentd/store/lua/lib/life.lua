@@ -1,7 +1,7 @@
 -- How actors begin and end. Each ends exactly once, and its customer gets exactly one result.
 
 do
-  -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, program,
+  -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, workflow,
   -- limit, timeout_ms, first_call, item}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
@@ -16,7 +16,7 @@ do
     call('SET', key(actor, 'settings'), child.settings)
     Actor.set_behavior(actor, child.behavior)
     if child.first_call then call('SET', key(actor, 'first_call'), child.first_call) end
-    if child.program then Actor.append(actor, child.program) end
+    if child.workflow then Actor.append(actor, child.workflow) end
     if child.timeout_ms then Timers.set(actor, 'deadline', child.timeout_ms) end
     if parent then
       parent.created = call('RPUSH', key(parent, 'children'), actor.id)
@@ -74,7 +74,7 @@ do
   function Life.stop(top, status, reason)
     local subtree, stopped = { top }, {}
     for _, actor in ipairs(subtree) do
-      if not Actor.ended(actor) then
+      if not Actor.has_ended(actor) then
         if actor.lease then Workers.revoke(actor) end
         Actor.move(actor, actor == top and status or 'cancelled')
         stopped[#stopped + 1] = actor
@@ -87,8 +87,8 @@ do
     -- All have ended before any reports, so no result wakes an actor that is about to be stopped.
     for i = #stopped, 1, -1 do
       local actor = stopped[i]
-      local dragged = actor ~= top and status == 'failed'
-      local why = dragged and top.id .. ' failed: ' .. reason or reason
+      local is_taken_along = actor ~= top and status == 'failed'
+      local why = is_taken_along and top.id .. ' failed: ' .. reason or reason
       local last_text = plain(call('GET', key(actor, 'said')) or '')
       report(actor, why, last_text, Ledger.abandon(actor))
     end

@@ -7,14 +7,14 @@ do
     Events.emit(actor, 'message_dropped', { message_id = message.id, kind = message.kind,
       from = message.from, to = actor.id, reason = actor.state })
     local sender = message.kind == 'message' and Actor.get(message.from)
-    if sender and not Actor.ended(sender) then
+    if sender and not Actor.has_ended(sender) then
       Mail.notice(sender, 'dropped',
         actor.id .. ' ended before it read your message ' .. message.id)
     end
   end
 
   -- Results are gathered: they wake an actor only once all are in, unless it waits for any.
-  function Mail.wakes(actor)
+  function Mail.should_wake(actor)
     return actor.unread_mail > 0
       or (actor.unread_results > 0 and (actor.expected == 0 or actor.wakes_on_any ~= nil))
   end
@@ -24,14 +24,18 @@ do
       actor.expected = actor.expected - 1
       call('SREM', key(actor, 'expected'), message.from)
     end
-    if Actor.ended(actor) then return drop(actor, message) end
+    if Actor.has_ended(actor) then
+      drop(actor, message)
+      return
+    end
     message.timestamp = Events.timestamp()
     message.payload, message.format = payload.text, payload.format
     call('XADD', key(actor, 'mailbox'), '*', unpack(to_list(message)))
     local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
     actor[counter], actor.drained = actor[counter] + 1, nil
     if message.from == HUMAN then actor.asked = nil end
-    if actor.waiting_for and not actor.in_turn and Mail.wakes(actor) then Actor.wake(actor) end
+    local is_between_turns = actor.waiting_for and not actor.in_turn
+    if is_between_turns and Mail.should_wake(actor) then Actor.wake(actor) end
   end
 
   -- `message` is {kind, from, to, customer, status, reason, context}. The event is about `actor`.

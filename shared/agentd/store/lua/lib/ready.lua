@@ -8,13 +8,13 @@ do
   Ready.STREAM, Ready.SUSPECTS = 'agentd:ready', 'agentd:suspects'
 
   local function offer(actor, run)
-    actor.stream = Workers.suspect(actor) and Ready.SUSPECTS or Ready.STREAM
+    actor.stream = Workers.is_suspect(actor) and Ready.SUSPECTS or Ready.STREAM
     actor.entry = call('XADD', actor.stream, '*', 'actor', actor.id)
     run.offered, untaken = run.offered + 1, untaken + 1
   end
 
   local function has_room(run)
-    return Run.active(run) and run.offered < SHARE
+    return Run.is_active(run) and run.offered < SHARE
   end
 
   function Ready.push(actor)
@@ -61,7 +61,7 @@ do
   end
 
   -- Ends a worker's membership, and gives the actors that it still held.
-  function Ready.expel(worker)
+  function Ready.remove_worker(worker)
     local actors = {}
     for _, stream in ipairs({ Ready.STREAM, Ready.SUSPECTS }) do
       for _, pending in ipairs(call('XPENDING', stream, GROUP, '-', '+', '1000000', worker)) do
@@ -72,7 +72,7 @@ do
     return actors
   end
 
-  function Ready.waiting()
+  function Ready.has_untaken()
     return untaken > 0
   end
 end

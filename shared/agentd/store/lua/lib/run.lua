@@ -2,7 +2,7 @@
 -- pauses or completes it: there are no timeouts and no scans.
 
 do
-  local touched = {}
+  local to_review = {}
 
   function Run.get(id)
     return Rows.get('run', id)
@@ -12,11 +12,11 @@ do
     return Run.get(actor.run)
   end
 
-  function Run.touch(run)
-    touched[run] = true
+  function Run.needs_review(run)
+    to_review[run] = true
   end
 
-  function Run.active(run)
+  function Run.is_active(run)
     return run.status == 'running' and not run.halted
   end
 
@@ -41,7 +41,7 @@ do
     end
   end
 
-  local function announce(run, kind, reason, raw)
+  local function emit_stop(run, kind, reason, raw)
     local root = Actor.get(run.root)
     raw.cost_usd, raw.unconfirmed_usd = usd(root.spent), usd(root.unconfirmed)
     raw.handoffs = array(call('LRANGE', key(run, 'handoffs'), 0, -1))
@@ -55,7 +55,7 @@ do
 
   function Run.pause(run, reason, since)
     run.status, run.paused_at = 'paused', since or NOW
-    announce(run, 'run_pause', reason, {})
+    emit_stop(run, 'run_pause', reason, {})
   end
 
   function Run.resume(run)
@@ -65,11 +65,11 @@ do
     Events.emit(root, 'run_resume', {}, { cost_limit = usd(root.limit) })
     Timers.schedule(run)
     Workers.ring()
-    Run.touch(run)
+    Run.needs_review(run)
   end
 
   -- After a person's act: goes on by itself if it had paused for want of one.
-  function Run.carry_on(run)
+  function Run.resume_if_paused(run)
     if run.status == 'paused' and not run.halted and run.live > 0 then Run.resume(run) end
   end
 
@@ -98,15 +98,18 @@ do
     if run.status ~= 'running' and run.status ~= 'paused' then
       return
     elseif run.live == 0 then
-      if Saving.delays(run) then return end
+      if Saving.delays_stop(run) then return end
       run.status = run.ending or 'completed'
-      announce(run, 'run_complete', run.reason, {})
+      emit_stop(run, 'run_complete', run.reason, {})
     elseif run.status == 'running' and run.halted then
-      if run.leased == 0 and not Saving.delays(run) then Run.pause(run, 'interrupted') end
+      if run.leased == 0 and not Saving.delays_stop(run) then Run.pause(run, 'interrupted') end
     elseif run.status == 'running' and run.moving == 0 then
       local first = call('ZRANGE', key(run, 'stuck'), 0, 0)[1]
-      if not first then return drain(run) end
-      if Saving.delays(run) then return end
+      if not first then
+        drain(run)
+        return
+      end
+      if Saving.delays_stop(run) then return end
       local stuck = Actor.get(first)
       local cause = stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''
       Run.pause(run, stuck.waiting_for .. cause)
@@ -114,11 +117,11 @@ do
   end
 
   -- Follows every transition.
-  function Run.review_touched()
-    while next(touched) do
-      Ledger.serve()
-      local run = next(touched)
-      touched[run] = nil
+  function Run.review_all()
+    while next(to_review) do
+      Ledger.serve_queues()
+      local run = next(to_review)
+      to_review[run] = nil
       review(run)
     end
   end

@@ -17,7 +17,7 @@ do
   end
 
   -- Whether the run has to wait before it stops. With no worker alive, `diff` saves later.
-  function Saving.delays(run)
+  function Saving.delays_stop(run)
     if run.unsaved then
       run.unsaved, run.period = nil, run.period + 1
       if Workers.any_alive() then
@@ -52,6 +52,6 @@ do
     if changed_files then call('SET', key(run, 'changed_files'), changed_files) end
     call('HDEL', SAVING, run.id)
     run.saving = 0
-    Run.touch(run)
+    Run.needs_review(run)
   end
 end

@@ -22,16 +22,16 @@ do
   end
 
   -- A call goes ahead once the rate limit, the prompt cache and the ledger allow it.
-  function Turn.hold(actor, call_args)
-    local prefix, backoff_ms = call_args.prefix, call('PTTL', 'agentd:backoff:' .. call_args.model)
+  function Turn.hold(actor, request)
+    local prefix, backoff_ms = request.prefix, call('PTTL', 'agentd:backoff:' .. request.model)
     if backoff_ms > 0 then
       return Actor.block(actor, { waiting_for = 'rate_limit',
-        alarm_ms = backoff_ms + call_args.jitter * math.min(backoff_ms / 2 + 100, 5000) })
+        alarm_ms = backoff_ms + request.jitter * math.min(backoff_ms / 2 + 100, 5000) })
     end
     if prefix and Cache.makes_wait(actor, prefix) then
       return Actor.block(actor, { waiting_for = 'cache', alarm_ms = Cache.PATIENCE_MS })
     end
-    local verdict = Ledger.hold(actor, call_args.want)
+    local verdict = Ledger.hold(actor, request.worst_case)
     if verdict == 'count' then return { must_count = true } end
     if verdict ~= 'held' then return { released = true } end
     if actor.resumed then Events.emit(actor, 'actor_wait', { waiting_for = 'model' }) end
@@ -48,7 +48,8 @@ do
   local function sleep(actor, wait)
     local alarm_ms = wait and wait.timeout_ms
     if actor.asked and wait then
-      return Actor.move(actor, 'blocked', { waiting_for = 'answer', alarm_ms = alarm_ms })
+      Actor.move(actor, 'blocked', { waiting_for = 'answer', alarm_ms = alarm_ms })
+      return
     end
     actor.asked = nil
     Actor.move(actor, 'sleeping',
@@ -60,7 +61,7 @@ do
     local answers = key(actor, 'answers')
     if actor.expected + actor.unread_results > 0 then actor.asked = nil end
     actor.in_turn, actor.wakes_on_any = nil, wait and wait.any and 'yes' or nil
-    if Mail.wakes(actor) then
+    if Mail.should_wake(actor) then
       if answer and answer.format == 'text' then call('RPUSH', answers, answer.text) end
       Actor.wake(actor)
     elseif wait or actor.expected > 0 then

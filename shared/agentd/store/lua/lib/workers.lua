@@ -1,5 +1,5 @@
 -- Leases. A worker's heartbeat renews all its leases at once. One that has been silent for five
--- seconds is deposed: its actors go back on the ready stream, and its tokens no longer pass.
+-- seconds is removed: its actors go back on the ready stream, and its tokens no longer pass.
 
 do
   local HEARTBEATS, PULSE = 'agentd:workers', 'agentd:pulse'
@@ -17,7 +17,7 @@ do
   end
 
   function Workers.send_ring()
-    if ringing or Ready.waiting() then call('PUBLISH', 'agentd:bell', '') end
+    if ringing or Ready.has_untaken() then call('PUBLISH', 'agentd:bell', '') end
   end
 
   -- Tells the holder of a lease to stop the calls and commands that it runs under it.
@@ -35,7 +35,7 @@ do
     return revoked[1] and revoked
   end
 
-  function Workers.beat(info)
+  function Workers.heartbeat(info)
     if call('ZADD', HEARTBEATS, digits(NOW), CLIENT) == 1 then
       Ready.open()
       call('SET', 'agentd:format', FORMAT)
@@ -47,11 +47,11 @@ do
     return call('ZCOUNT', HEARTBEATS, digits(NOW - SILENCE_MS), '+inf') > 0
   end
 
-  function Workers.depose(worker, died)
+  function Workers.remove(worker, died)
     if call('ZREM', HEARTBEATS, worker) == 0 then return end
     call('HDEL', HEARTBEATS .. ':info', worker)
     Saving.release_claims(worker)
-    for _, actor in ipairs(Ready.expel(worker)) do
+    for _, actor in ipairs(Ready.remove_worker(worker)) do
       if actor.worker == worker then
         Saving.note_crash(Run.of(actor))
         local unconfirmed = actor.hold_state == 'sent' and Ledger.abandon(actor)
@@ -70,30 +70,30 @@ do
     end
   end
 
-  function Workers.depose_all()
+  function Workers.remove_all()
     for _, worker in ipairs(call('ZRANGE', HEARTBEATS, 0, -1)) do
-      Workers.depose(worker)
+      Workers.remove(worker)
       call('DEL', worker_key(worker, 'revoked'))
     end
   end
 
   -- If nobody has ticked for a while, Redis itself may have been away, and all get time to return.
   -- Gives the milliseconds of that time that are left.
-  function Workers.grace()
+  function Workers.grace_ms()
     local pulse = call('HMGET', PULSE, 'last', 'since')
     local since = pulse[1] and NOW - pulse[1] < GRACE_MS and tonumber(pulse[2]) or NOW
     call('HSET', PULSE, 'last', digits(NOW), 'since', digits(since))
     return math.max(since + GRACE_MS - NOW, 0)
   end
 
-  function Workers.depose_silent()
-    if Workers.grace() > 0 then return end
+  function Workers.remove_silent()
+    if Workers.grace_ms() > 0 then return end
     for _, worker in ipairs(call('ZRANGEBYSCORE', HEARTBEATS, 0, digits(NOW - SILENCE_MS))) do
-      Workers.depose(worker, true)
+      Workers.remove(worker, true)
     end
   end
 
-  function Workers.suspect(actor)
+  function Workers.is_suspect(actor)
     return actor.deaths >= DEATHS_TO_SUSPECT
   end
 

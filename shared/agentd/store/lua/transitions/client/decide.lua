@@ -1,5 +1,5 @@
 -- A person's answer to ask_approval.
---   args: actor, approved, reason, call_id (the call that was shown), carry_on
+--   args: actor, approved, reason, call_id (the call that was shown), resume_if_paused
 function transitions.decide(args)
   local actor = Actor.get(args.actor) or refuse('unknown_actor', args.actor)
   if actor.waiting_for ~= 'approval' then refuse('nothing_to_approve', actor.id) end
@@ -10,5 +10,5 @@ function transitions.decide(args)
   Events.emit(actor, 'actor_wait',
     { waiting_for = 'worker', detail = args.approved and 'approved' or 'denied' })
   Actor.wake(actor)
-  if args.carry_on then Run.carry_on(Run.of(actor)) end
+  if args.resume_if_paused then Run.resume_if_paused(Run.of(actor)) end
 end

@@ -4,5 +4,5 @@
 function transitions.interrupt(args)
   local run = Run.unfinished(args.run)
   run.halted = 'yes'
-  Run.touch(run)
+  Run.needs_review(run)
 end

@@ -5,8 +5,8 @@
 function transitions.recover(args)
   local run = Run.get(args.run) or refuse('unknown_run', args.run)
   local died_at = run.active_at
-  Workers.depose_all()
-  Saving.delays(run)
+  Workers.remove_all()
+  Saving.delays_stop(run)
   Saving.finish(run, args.changed_files)
   if run.status == 'running' and run.live > 0 then Run.pause(run, 'interrupted', died_at) end
 end

@@ -12,7 +12,7 @@ transitions.dispatch_call = fenced(function(actor, args)
   end
   local state, deadline, outcome = unpack(call('HMGET', call_key, 'state', 'deadline', 'outcome'))
   if outcome then return { outcome = outcome } end
-  local left_ms = math.max(deadline - NOW, Workers.grace())
+  local left_ms = math.max(deadline - NOW, Workers.grace_ms())
   if left_ms == 0 then
     call('HSET', call_key, 'runner', 'nobody')
     return { overdue = state }

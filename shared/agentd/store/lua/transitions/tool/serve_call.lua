@@ -6,10 +6,12 @@ do
 
   function transitions.serve_call(args)
     local actor = Actor.get(args.actor)
-    if not actor or Actor.ended(actor) or actor.dispatched ~= args.call_id then refuse('fenced') end
+    local is_awaited = actor and not Actor.has_ended(actor) and actor.dispatched == args.call_id
+    if not is_awaited then refuse('fenced') end
     local call_key = key(actor, 'call')
     local runner = call('HGET', call_key, 'runner')
-    if runner ~= (not args.claim and CLIENT) then refuse('fenced') end
+    if args.claim and runner then refuse('fenced') end
+    if not args.claim and runner ~= CLIENT then refuse('fenced') end
     call('HSET', call_key, 'state', 'claimed', 'runner', CLIENT, 'deadline', digits(NOW + CLAIM_MS))
     if args.outcome then call('HSET', call_key, 'outcome', args.outcome) end
     if actor.waiting_for == 'runner' then

@@ -3,7 +3,7 @@
 --         every worker's calls to it), needs_a_person (block until the run is resumed)
 --   events: model_retry, actor_wait
 transitions.fail_call = fenced(function(actor, args)
-  if not args.unknown then Ledger.recall(actor) end
+  if not args.unknown then Ledger.mark_unsent(actor) end
   local unconfirmed = Ledger.abandon(actor)
   actor.failures = actor.failures + 1
   Events.emit(actor, 'model_retry', { reason = args.reason, attempt = actor.failures,

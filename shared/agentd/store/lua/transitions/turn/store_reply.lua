@@ -1,6 +1,6 @@
 -- Stores a reply, before any of its tools run, and replaces the hold by the real price.
 --   args: cost, record, restart (as in append), said (the reply's text), event (more fields, as
---         JSON), squeezed (it was cut off at a max_tokens that a limit had shrunk)
+--         JSON), cut_off_by_limit (it was cut off at a max_tokens that a limit had shrunk)
 --   events: model_call
 transitions.store_reply = fenced(function(actor, args)
   local run, short, held = Run.of(actor), actor.short_account, actor.hold
@@ -13,7 +13,7 @@ transitions.store_reply = fenced(function(actor, args)
   if args.said then call('SET', key(actor, 'said'), args.said) end
   args.event.cost_usd = usd(args.cost)
   Events.emit(actor, 'model_call', {}, args.event)
-  if not args.squeezed then return nil end
+  if not args.cut_off_by_limit then return nil end
   if Ledger.left(actor) <= held then return Ledger.stop(actor, Actor.get(short)) end
   Actor.wake(actor) -- the limit was raised meanwhile
   return { released = true }

@@ -5,7 +5,10 @@
 do
   local function lease(actor)
     local run = Run.of(actor)
-    if not Run.active(run) then return Actor.wake(actor) end
+    if not Run.is_active(run) then
+      Actor.wake(actor) -- back to the run's backlog
+      return nil
+    end
     Actor.lease(actor)
     actor.resumed = actor.in_turn
     local opens = not actor.in_turn and actor.unread_mail + actor.unread_results > 0
@@ -26,7 +29,7 @@ do
   end
 
   function transitions.take(args)
-    Workers.beat(args.info)
+    Workers.heartbeat(args.info)
     local stream, count, leases = Ready.STREAM, args.count, {}
     if Workers.must_try_suspect() then stream, count = Ready.SUSPECTS, args.idle and 1 or 0 end
     while #leases < count do
@@ -36,7 +39,7 @@ do
         local leased = lease(actor)
         leases[#leases + 1] = leased
       end
-      Run.review_touched()
+      Run.review_all()
     end
     return leases[1] and leases
   end

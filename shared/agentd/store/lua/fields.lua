@@ -1,0 +1,108 @@
+-- Every field of an actor's and of a run's hash. Their names are part of the stored format.
+-- An absent number is 0. A flag is 'yes' or absent. Money is in nano-dollars, and times in ms.
+
+local TEXT, NUMBER, FLAG = 'text', 'number', 'flag'
+
+local FIELDS = {}
+
+FIELDS.actor = {
+  -- Who it is
+  run = TEXT,
+  name = TEXT,
+  kind = TEXT, -- agent, workflow or shell
+  parent = TEXT,
+  customer = TEXT,
+  ordinal = NUMBER, -- its place among the run's actors, by creation
+  created = NUMBER, -- its children
+  behavior = TEXT, -- a digest of the behavior that its last turn had
+
+  -- Where it stands
+  state = TEXT,
+  waiting_for = TEXT, -- while it sleeps or is blocked
+  detail = TEXT, -- of what it waits for, if that is a person
+  listed = TEXT, -- the run's set that it is in: 'idle' or 'stuck'
+  alarm = FLAG, -- a timer will end its waiting
+  reason = TEXT, -- why it failed or was cancelled
+  stream = TEXT, -- the ready stream that it is on, and its entry there
+  entry = TEXT,
+  worker = TEXT, -- the holder of its lease, and the lease's token
+  lease = TEXT,
+  deaths = NUMBER, -- of its workers, since it last made progress
+
+  -- Its history and its turn
+  length = NUMBER,
+  start = NUMBER, -- the first record that still matters
+  calls = NUMBER, -- model calls in its life
+  failures = NUMBER, -- calls in a row that brought no reply
+  in_turn = FLAG,
+  resumed = FLAG, -- it was leased in the middle of a turn, and has not said so yet
+  became = FLAG, -- it has called `become` in this turn
+  forget = FLAG, -- and asked to forget its conversation
+  asked = FLAG, -- it has sent to `human`, who has not answered
+  asks_about = TEXT, -- the call that waits for approval
+  dispatched = TEXT, -- the call that has been handed to a runner
+
+  -- Its mail
+  unread_mail = NUMBER,
+  unread_results = NUMBER,
+  expected = NUMBER, -- results that are still to come
+  wakes_on_any = FLAG,
+  drained = FLAG, -- its last message was a `drained` notice
+
+  -- Its account, if it has a cost limit of its own
+  limit = NUMBER,
+  spent = NUMBER,
+  unconfirmed = NUMBER,
+  held = NUMBER,
+  queued = NUMBER, -- calls that wait here for money
+  above = TEXT, -- the next account up the tree
+
+  -- Its call of the model
+  account = TEXT, -- the nearest account at or above it
+  queued_at = TEXT, -- the account at which it waits for money
+  short_account = TEXT, -- the account whose limit has shrunk its max_tokens
+  hold = NUMBER,
+  hold_state = TEXT, -- 'reserved' or 'sent'
+  hold_input = NUMBER, -- the most that the prompt can cost
+  hold_tokens = NUMBER, -- of output
+  hold_rate = NUMBER, -- for each of those
+  hold_size = NUMBER, -- the largest request, in bytes, that the hold covers
+  hold_counted = FLAG, -- the API has counted the prompt's tokens
+  must_count = FLAG, -- it has to have them counted before it asks again
+  leads = TEXT, -- the prefix that its call writes to the prompt cache
+  followed = FLAG, -- it has waited once for another call to write its prefix
+}
+
+FIELDS.run = {
+  format = NUMBER,
+  root = TEXT,
+  status = TEXT, -- running, paused, or how it ended
+  halted = FLAG, -- it was interrupted, and starts nothing new
+  ending = TEXT, -- the status that it will end with, unless that is 'completed'
+  reason = TEXT,
+
+  -- Counts of its actors
+  actors = NUMBER,
+  live = NUMBER, -- have not ended
+  moving = NUMBER, -- can go on with no help from a person or from another actor
+  leased = NUMBER,
+  offered = NUMBER, -- are on the ready stream, and not yet leased
+  backlog = NUMBER, -- are ready, and wait for a place on that stream
+
+  -- Counters
+  seq = NUMBER, -- of its last event
+  stopped_at = NUMBER, -- the seq of the event that paused or finished it
+  messages = NUMBER,
+  model_calls = NUMBER,
+  tickets = NUMBER, -- places in the queues for money
+
+  -- Its clock
+  active_at = NUMBER, -- the time of its last event
+  paused_at = NUMBER,
+  paused_ms = NUMBER, -- in all
+
+  -- Its files, as in lib/saving.lua
+  period = NUMBER,
+  unsaved = FLAG, -- files may have changed in this period
+  saving = NUMBER, -- while a worker saves a period: the number of the next one
+}
