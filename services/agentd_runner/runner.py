@@ -9,7 +9,7 @@ import msgspec
 
 from agentd.store.refusals import LeaseLost
 from agentd.store.runner_queue import RunnerQueue
-from agentd.tools.calls import Request
+from agentd.tools.call_context import WorkspaceCall
 from agentd.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
@@ -19,13 +19,13 @@ RENEWAL = 1.0
 class Runner:
     def __init__(
         self,
-        jobs: RunnerQueue,
+        queue: RunnerQueue,
         toolbox: Toolbox,
         toolchain: str,
         concurrency: int,
         on_tick: Callable[[], object],
     ) -> None:
-        self._jobs, self._toolbox, self._toolchain = jobs, toolbox, toolchain
+        self._queue, self._toolbox, self._toolchain = queue, toolbox, toolchain
         self._concurrency, self._on_tick = concurrency, on_tick
         self._shutting_down = False
 
@@ -40,8 +40,8 @@ class Runner:
                 self._on_tick()
                 if self._shutting_down or len(calls) >= self._concurrency:
                     await asyncio.wait(calls, timeout=RENEWAL, return_when=asyncio.FIRST_COMPLETED)
-                elif job := await self._jobs.receive(self._toolchain):
-                    calls.add(asyncio.create_task(serve_call(self._jobs, self._toolbox, *job)))
+                elif job := await self._queue.receive(self._toolchain):
+                    calls.add(asyncio.create_task(serve_call(self._queue, self._toolbox, *job)))
                 for call in [call for call in calls if call.done()]:
                     calls.remove(call)
                     if error := call.exception():
@@ -52,15 +52,15 @@ class Runner:
             await asyncio.gather(*calls, return_exceptions=True)
 
 
-async def serve_call(jobs: RunnerQueue, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
+async def serve_call(queue: RunnerQueue, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
     """If the actor is cancelled, or the call given up, its command is stopped."""
     with suppress(LeaseLost):
-        request = msgspec.json.decode(await jobs.claim(actor_id, call_id), type=Request)
+        request = msgspec.json.decode(await queue.claim(actor_id, call_id), type=WorkspaceCall)
         log.info("running a call", extra={"actor_id": actor_id, "tool": request.tool})
         running = asyncio.create_task(toolbox.run(request))
         try:
             while not (await asyncio.wait([running], timeout=RENEWAL))[0]:
-                await jobs.renew(actor_id, call_id)
-            await jobs.commit(actor_id, call_id, msgspec.json.encode(running.result()).decode())
+                await queue.renew(actor_id, call_id)
+            await queue.commit(actor_id, call_id, msgspec.json.encode(running.result()).decode())
         finally:
             running.cancel()

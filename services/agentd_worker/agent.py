@@ -16,7 +16,7 @@ class Agent:
     setup: Setup
     worker: WorkerContext
     calls_at_lease: int
-    protected: str | None = None  # what its prompt says of protected paths, once that is known
+    identity: str | None = None  # the part of its system prompt that is its own, once written
 
     @property
     def runs_tools_here(self) -> bool:
@@ -28,7 +28,7 @@ class Agent:
         self.conversation.apply(record)
 
     async def hand_back_if_due(self) -> None:
-        """A worker that is shutting down starts nothing new, nor does it keep a cleared suspect."""
-        cleared = self.lease.actor.alone and self.lease.calls > self.calls_at_lease
-        if self.worker.shutting_down or cleared:
+        """Ends the lease if the worker is shutting down, or need no longer run this actor alone."""
+        has_proved_harmless = self.lease.actor.alone and self.lease.calls > self.calls_at_lease
+        if self.worker.shutting_down or has_proved_harmless:
             await self.lease.hand_back()

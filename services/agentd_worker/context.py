@@ -68,7 +68,7 @@ class WorkerContext:
         return Protections(Survey(workspace.site.folder), workspace.site.grants, reasons)
 
     @cached_property
-    def jobs(self) -> "RunnerQueue":
+    def runner_queue(self) -> "RunnerQueue":
         from agentd.store.runner_queue import RunnerQueue
 
         return RunnerQueue(self.redis)
@@ -77,7 +77,7 @@ class WorkerContext:
     def mcp(self) -> "McpServers":
         from agentd_worker.tools.mcp import McpServers
 
-        return McpServers(self.toolbox)
+        return McpServers(self.toolbox.host)
 
     async def close(self) -> None:
         if "mcp" in vars(self):

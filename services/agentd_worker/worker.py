@@ -32,7 +32,7 @@ class Worker:
         self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"
         self._saves: set[asyncio.Task[None]] = set()
         self._slots: set[str] = set()
-        self._suspect: str | None = None
+        self._running_alone: str | None = None
         self._wants_work, self._wants_tick = asyncio.Event(), asyncio.Event()
 
     def shutdown(self) -> None:
@@ -43,7 +43,7 @@ class Worker:
     async def serve(self) -> None:
         duties = [
             asyncio.create_task(duty)
-            for duty in (self._pull(), self._tick(), self._session.listen(self._ring))
+            for duty in (self._pull(), self._tick(), self._session.listen(self._on_bell))
         ]
         try:
             done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
@@ -54,7 +54,7 @@ class Worker:
             await asyncio.gather(*tasks, return_exceptions=True)
             await self._context.close()
 
-    def _ring(self) -> None:
+    def _on_bell(self) -> None:
         self._wants_tick.set()
         self._wants_work.set()
 
@@ -70,10 +70,9 @@ class Worker:
             for due in tick.saves:
                 self._saves.add(save := asyncio.create_task(self._save(due)))
                 save.add_done_callback(self._saves.remove)
+            pause = TICK if tick.next_ms is None else min(tick.next_ms / 1000, TICK)
             with suppress(TimeoutError):
-                async with asyncio.timeout(
-                    TICK if tick.next_ms is None else min(tick.next_ms / 1000, TICK)
-                ):
+                async with asyncio.timeout(pause):
                     await self._wants_tick.wait()
             self._wants_work.set()
 
@@ -81,7 +80,7 @@ class Worker:
         while not self._context.shutting_down:
             self._wants_work.clear()
             room = min(self._concurrency - len(self._slots), AT_ONCE)
-            if room > 0 and self._suspect not in self._slots:
+            if room > 0 and self._running_alone not in self._slots:
                 taken = await self._session.take(room, idle=not self._slots)
                 for actor in taken:
                     self._start(actor)
@@ -105,9 +104,9 @@ class Worker:
     def _start(self, actor: LeasedActor) -> None:
         name = f"{actor.id} {actor.token}"
         self._slots.add(name)
-        self._suspect = name if actor.alone else None
+        self._running_alone = name if actor.alone else None
         lease = Lease(self._context.redis, actor, partial(self._free, name))
-        self._turns[name] = asyncio.create_task(self._hold(lease))
+        self._turns[name] = asyncio.create_task(self._run_lease(lease))
         self._turns[name].add_done_callback(partial(self._forget, name))
 
     def _forget(self, name: str, _: object) -> None:
@@ -119,7 +118,7 @@ class Worker:
             self._slots.remove(name)
             self._wants_work.set()
 
-    async def _hold(self, lease: Lease) -> None:
+    async def _run_lease(self, lease: Lease) -> None:
         try:
             await self._run_turn(lease)
         except (LeaseEnded, LeaseLost):
@@ -135,7 +134,8 @@ class Worker:
         if actor.kind == "workflow":
             from agentd_worker.turns.workflow import take_workflow_turn  # Jinja is slow to import
 
-            return await take_workflow_turn(lease, worker)
+            await take_workflow_turn(lease, worker)
+            return
         conversation = worker.conversations.take(actor.id) if actor.kind == "agent" else None
         if conversation is None or not actor.start <= conversation.length <= actor.length:
             conversation = Conversation(actor.start, lease.settings.model.window)
@@ -144,7 +144,8 @@ class Worker:
             conversation.apply(record)
         agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
         if actor.kind == "shell":
-            return await take_shell_turn(agent, history)
+            await take_shell_turn(agent, history)
+            return
         with suppress(LeaseEnded):
             await take_turn(agent)
-        return worker.conversations.keep(actor.id, conversation)
+        worker.conversations.keep(actor.id, conversation)

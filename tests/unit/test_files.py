@@ -132,7 +132,7 @@ def test_claude_code_files_get_no_more_authority_than_they_ask_for(read):
 
 
 def test_with_no_sandbox_bash_is_left_out_and_asking_for_it_is_an_error(read):
-    host = {"sandbox_fault": "install it"}
+    host = {"sandbox_problem": "install it"}
     definition = read("Go.", host=host)
     assert (
         "bash" not in definition.root.capabilities.tools and "install it" in definition.notices[0]
@@ -146,7 +146,7 @@ def test_names_that_yaml_takes_for_something_else_stay_as_written(read):
     steps = "".join(f"- {{name: {name}, prompt: 42, env: {{V: {name}}}}}\n" for name in names)
     program = read(
         f"steps:\n{steps}- {{name: z, prompt: x, for_each: [no, 007, 3.10, 3]}}", "W.YML"
-    ).root.program
+    ).root.workflow
     assert [(s.name, s.child.settings.env["V"]) for s in program.steps[:-1]] == [
         (n, n) for n in names
     ]
@@ -156,7 +156,7 @@ def test_names_that_yaml_takes_for_something_else_stay_as_written(read):
 def test_inputs_take_their_defaults_type(read):
     flow = "inputs: {n: 1, rate: 0.5, on: false, list: [], text: x, must: null}\nsteps: [{name: a, prompt: x}]"
     given = {"n": "3", "rate": "2", "on": "Yes", "list": '["a"]', "text": "1", "must": "2"}
-    inputs = read(flow, "w.yaml", inputs=given).root.program.inputs
+    inputs = read(flow, "w.yaml", inputs=given).root.workflow.inputs
     assert inputs == {"n": 3, "rate": 2, "on": True, "list": ["a"], "text": "1", "must": "2"}
     said = complaint(read, flow, "w.yaml", inputs={"n": "many", "txet": ""})
     assert all(words in said for words in ('"n" takes', 'mean "text"', '"must" is required'))
@@ -196,7 +196,7 @@ def test_cycles_and_deep_nesting_are_refused(read):
             if n < 10
             else "steps: [{name: a, prompt: x}]"
         )
-    assert read(Path("1.yaml").read_text(), "1.yaml").root.program
+    assert read(Path("1.yaml").read_text(), "1.yaml").root.workflow
     assert "10 workflows deep" in complaint(read, "steps: [{name: a, run: 1.yaml}]", "w.yaml")
 
 

@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from agentd.actors.capabilities import ACTOR_TOOLS
 from agentd.actors.events import Event, Outcome
 from agentd.actors.money import usd
+from agentd.actors.tool_names import ACTOR_TOOLS
 from agentd.text import as_text, one_line, printable
 from agentd_watcher.tree import Node, Tree
 

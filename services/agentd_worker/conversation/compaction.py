@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgspec
-
 from agentd.actors.records import Compacted
 from agentd.store import queries
 from agentd.store.lease import LeaseEnded
@@ -11,12 +9,11 @@ from agentd.text import as_text, shorten
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import frames
 from agentd_worker.conversation.state import Conversation
-from agentd_worker.conversation.system_prompt import instructions, request_opening
-from agentd_worker.model.metered_call import metered_call
+from agentd_worker.conversation.system_prompt import instructions
+from agentd_worker.model.metered_call import Estimate, metered_call
+from agentd_worker.model.request import ModelRequest, blocks_of, message
 
-_LEAST_ROOM = (
-    1000  # characters; if that little does not fit, it is the system prompt that is too long
-)
+_LEAST_ROOM = 1000  # characters; if these do not fit, it is the system prompt that is too long
 
 
 def is_due(conversation: Conversation, size: int, max_tokens: int) -> bool:
@@ -30,22 +27,23 @@ async def compact(agent: Agent) -> None:
     """Each time that the API finds it too long, the next try has half the room."""
     conversation, lease = agent.conversation, agent.lease
     unanswered = _transcript(conversation.unanswered)
-    room = 2 * conversation.window >> max(conversation.overflows - 1, 0)
+    room = 2 * conversation.window // 2 ** max(conversation.overflows - 1, 0)  # in characters
     if not conversation.exchanges:
         room = min(room, len(unanswered) // 2)
     if room < _LEAST_ROOM:
         await lease.fail("prompt_too_long")
         raise LeaseEnded
     if not conversation.exchanges:
-        return agent.note(_compacted(conversation, unanswered, room), restart=True)
+        agent.note(_compacted(conversation, unanswered, room), restart=True)
+        return
 
-    said = [msgspec.json.decode(m) for e in conversation.exchanges for m in (e.user, e.thoughtless)]
-    past = "\n\n".join(f"[{m['role']}]\n{_transcript(m['content'])}" for m in said)
-    request = (
-        frames.frame("transcript", {}, shorten(past, room)) + "\n\n" + instructions("summarize")
+    past = "\n\n".join(
+        f"[user]\n{_transcript(blocks_of(exchange.user))}\n\n"
+        f"[assistant]\n{_transcript(blocks_of(exchange.without_thinking))}"
+        for exchange in conversation.exchanges
     )
-    messages = msgspec.json.encode([{"role": "user", "content": request}])
-    prompt = b'%s,"messages":%s' % (request_opening(lease.settings), messages)
+    text = f"{frames.frame('transcript', {}, shorten(past, room))}\n\n{instructions('summarize')}"
+    request = ModelRequest.of(lease.settings, [message("user", [{"type": "text", "text": text}])])
     awaited = await queries.still_to_report(lease.redis, lease.actor.id)
 
     def restart_with(summary: str) -> Compacted:
@@ -59,19 +57,21 @@ async def compact(agent: Agent) -> None:
         ]
         return _compacted(conversation, "\n\n".join(filter(None, parts)), room * 3 // 4)
 
-    return await metered_call(
-        agent,
-        prompt,
-        most_tokens=len(prompt),
-        max_tokens=min(lease.settings.max_tokens, conversation.window // 8),
-        shared=None,
-        record_of=lambda reply: restart_with(reply.text),
-    )
+    max_tokens = min(lease.settings.max_tokens, conversation.window // 8)
+    estimate = Estimate(request.size(), request.size(), max_tokens)
+    await metered_call(agent, request, estimate, lambda reply: restart_with(reply.text))
 
 
 def _compacted(conversation: Conversation, text: str, limit: int) -> Compacted:
-    kept = (conversation.task, conversation.behavior, conversation.window, conversation.seen)
-    return Compacted(text, limit, *kept, conversation.shortened)
+    return Compacted(
+        text=text,
+        limit=limit,
+        task=conversation.task,
+        behavior=conversation.behavior,
+        window=conversation.window,
+        seen=conversation.seen,
+        shortened=conversation.shortened,
+    )
 
 
 def _transcript(blocks: list[dict[str, Any]]) -> str:
@@ -81,7 +81,7 @@ def _transcript(blocks: list[dict[str, Any]]) -> str:
                 return f"Called {block['name']}: {as_text(block['input'])}"
             case "tool_result":
                 return frames.frame(
-                    "error" if block.get("is_error") else "output", {}, block["content"]
+                    "error" if block.get("is_error") else "output", {}, as_text(block["content"])
                 )
         return str(block.get("text", ""))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 from agentd.actors.message import Message
 from agentd.actors.money import usd
@@ -13,7 +14,7 @@ _GATHERED = 400_000  # and of all the messages of one turn
 
 
 def frame(name: str, attributes: dict[str, str | None], body: str) -> str:
-    """The tag ends in a digest of the body and is not in the body, which so cannot close it."""
+    """Puts the body between two tags. They end in its digest, so it cannot hold the closing one."""
     mark = hashlib.blake2b(body.encode()).hexdigest()
     tag = next(tag for size in range(6, 129) if (tag := f"{name}-{mark[:size]}") not in body)
     said = "".join(
@@ -29,6 +30,12 @@ def body_of(message: Message) -> str:
 
 def fit(text: str, limit: int, reference: object) -> str:
     return shorten(text, limit, f' To read them: read_more(id="{reference}", offset={{offset}}).')
+
+
+def parse_reference(reference: str) -> tuple[int, int] | None:
+    """The index of the record, and of the message in it, that a reference in `fit` names."""
+    found = re.fullmatch(r"(\d{1,9})(?:\.(\d{1,6}))?", reference)
+    return (int(found[1]), int(found[2] or 0)) if found else None
 
 
 def full_text(record: Record, part: int) -> str | None:

@@ -1,32 +1,24 @@
 """An agent's state, as a fold over its history. What goes to the API is kept as ready bytes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
+from msgspec import Raw
 
 from agentd.actors import records
 from agentd.actors.blueprint import Behavior
-from agentd.actors.records import Decided, Record, Replied, ToolCall, Wait
+from agentd.actors.records import Block, Decided, Record, Replied, ToolCall, Wait
 from agentd_worker.conversation import frames
+from agentd_worker.model.request import blocks_of, message
 
-BREAKPOINT = b',"cache_control":{"type":"ephemeral"}}'
 _THINKING = ("thinking", "redacted_thinking")
 _LOOKBACK = 18  # blocks behind a breakpoint in which the cache is sure to look for an earlier one
 _MOST_MISSES = 2
 
 
-class _Exchange(NamedTuple):
-    user: bytes
-    assistant: bytes
-    thoughtless: bytes
-
-
-def _message(role: str, blocks: list[Any]) -> bytes:
-    return msgspec.json.encode({"role": role, "content": blocks})
-
-
-def _marked(message: bytes) -> bytes:
-    return message.removesuffix(b"}]}") + BREAKPOINT + b"]}"
+class Exchange(NamedTuple):
+    user: Raw
+    assistant: Raw
+    without_thinking: Raw  # the same reply, for when its thinking can no longer be sent
 
 
 class Conversation:
@@ -38,13 +30,14 @@ class Conversation:
 
     def _forget(self) -> None:
         self.task = ""
-        self.exchanges: list[_Exchange] = []
-        self.unanswered: list[dict[str, Any]] = []  # the blocks of the next user message
+        self.exchanges: list[Exchange] = []
+        self.unanswered: list[Block] = []  # the blocks of the next user message
         self.fingerprint = ""
         self.tokens = self.size = 0  # as the last call under this fingerprint reported them
-        self.seen: dict[str, str] = {}
-        self.shortened = False
-        self.overflows = self._reply_blocks = 0
+        self.seen: dict[str, str] = {}  # the digest of each file, as the actor last saw it
+        self.shortened = False  # whether some text has been, so that `read_more` is of use
+        self.overflows = 0  # calls in a row that the API found too long
+        self._reply_blocks = 0
         self._begin_turn()
 
     def _begin_turn(self) -> None:
@@ -70,7 +63,7 @@ class Conversation:
                 self._open(record, index)
             case records.PromptChanged():
                 self.fingerprint, self.tokens, self.size = record.fingerprint, 0, 0
-                self.exchanges = [e._replace(assistant=e.thoughtless) for e in self.exchanges]
+                self.exchanges = [e._replace(assistant=e.without_thinking) for e in self.exchanges]
             case records.Replied():
                 self._reply(record)
             case records.Rejected():
@@ -109,10 +102,10 @@ class Conversation:
         self._say(text)
 
     def _reply(self, record: Replied) -> None:
-        whole = _message("assistant", record.content)
+        whole = message("assistant", record.content)
         rest = [block for block in record.content if block["type"] not in _THINKING]
-        thoughtless = whole if len(rest) == len(record.content) else _message("assistant", rest)
-        self.exchanges.append(_Exchange(_message("user", self.unanswered), whole, thoughtless))
+        without_thinking = whole if len(rest) == len(record.content) else message("assistant", rest)
+        self.exchanges.append(Exchange(message("user", self.unanswered), whole, without_thinking))
         self.unanswered, self._reply_blocks = [], len(record.content)
         self.tokens, self.size = record.tokens, record.size
         self.unfinished_reply, self.misses, self.overflows = record, [], 0
@@ -123,7 +116,10 @@ class Conversation:
         limit = min(frames.TOOL_OUTPUT, self._full_window)
         self.shortened |= len(record.text) > limit
         text = frames.fit(record.text, limit, index) if record.text.strip() else "[Nothing.]"
-        block = {"type": "tool_result", "tool_use_id": record.call_id, "content": text}
+        content = (
+            [{"type": "text", "text": text}, *record.attachments] if record.attachments else text
+        )
+        block = {"type": "tool_result", "tool_use_id": record.call_id, "content": content}
         self.unanswered.append(block | {"is_error": True} if record.is_error else block)
         self.seen |= record.seen
         self.wait = record.wait or self.wait
@@ -131,10 +127,9 @@ class Conversation:
         if not self.calls_without_result and not self.wait:
             self.unfinished_reply = None
 
-    def wire_messages(self, *, cached: bool) -> list[bytes]:
+    def messages(self, *, cached: bool) -> list[Raw]:
         """With a cache breakpoint at the end, and at the last call's end if that is far behind."""
         messages = [part for exchange in self.exchanges for part in exchange[:2]]
         if cached and messages and self._reply_blocks + len(self.unanswered) > _LOOKBACK:
-            messages[-2] = _marked(messages[-2])
-        last = _message("user", self.unanswered)
-        return [*messages, _marked(last) if cached else last]
+            messages[-2] = message("user", blocks_of(messages[-2]), cached=True)
+        return [*messages, message("user", self.unanswered, cached=cached)]

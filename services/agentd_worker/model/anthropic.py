@@ -12,6 +12,7 @@ import httpx2
 from agentd import environment
 from agentd.text import one_line, well_formed
 from agentd_worker.model.protocol import ModelError, Reply
+from agentd_worker.model.request import ModelRequest
 from agentd_worker.model.stream import ReplyBuilder
 
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
@@ -37,15 +38,13 @@ class AnthropicApi:
     async def close(self) -> None:
         await self._client.close()
 
-    async def reply(
-        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
-    ) -> Reply:
-        body, builder = b'%s,"max_tokens":%d,"stream":true}' % (prompt, max_tokens), ReplyBuilder()
+    async def reply(self, request: ModelRequest, on_begin: Callable[[], object] | None) -> Reply:
+        builder = ReplyBuilder()
         try:
             stream = await self._client.post(
                 self._messages_url,
                 cast_to=object,
-                content=body,
+                content=request.encode(stream=True),
                 options=self._options,
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
@@ -55,25 +54,25 @@ class AnthropicApi:
                     if builder.add(event) == "message_start" and on_begin:
                         on_begin()
         except (anthropic.AnthropicError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
-            if not builder.whole:
-                raise self._fault(error) from None
+            if not builder.is_complete:
+                raise self._classify(error) from None
         except (ValueError, LookupError, TypeError) as error:
             raise ModelError(
-                "passing", f"the reply cannot be read: {error!r}", unknown=True
+                "passing", f"the reply cannot be read: {error!r}", may_be_billed=True
             ) from None
-        if not builder.whole:
-            raise ModelError("passing", "the reply broke off", unknown=True)
+        if not builder.is_complete:
+            raise ModelError("passing", "the reply broke off", may_be_billed=True)
         return builder.reply()
 
-    async def count_tokens(self, prompt: bytes) -> int | None:
+    async def count_tokens(self, request: ModelRequest) -> int | None:
         try:
             path = "/v1/messages/count_tokens"
-            counted: Any = await self._client.post(path, cast_to=object, content=prompt + b"}")
+            counted: Any = await self._client.post(path, cast_to=object, content=request.encode())
             return int(counted["input_tokens"])
         except anthropic.AnthropicError as error:
-            if (fault := self._fault(error)).kind == "fatal":
+            if (failure := self._classify(error)).kind == "fatal":
                 return None  # a gateway may not offer it
-            raise fault from None
+            raise failure from None
 
     async def most_output(self, model: str) -> int | None:
         if model not in self._most_output:
@@ -82,9 +81,9 @@ class AnthropicApi:
                 self._most_output[model] = int(info["max_tokens"])
         return self._most_output.get(model)
 
-    def _fault(self, error: Exception) -> ModelError:
+    def _classify(self, error: Exception) -> ModelError:
         if isinstance(error, anthropic.APIStatusError):
-            return _status_fault(error)
+            return _status_error(error)
         cause: BaseException = error
         while cause.__cause__ and not isinstance(cause, _NEVER_SENT):
             cause = cause.__cause__
@@ -95,10 +94,10 @@ class AnthropicApi:
             error, anthropic.APIError
         ):
             return ModelError("needs_a_person", detail)
-        return ModelError("passing", f"the connection failed: {detail}", unknown=True)
+        return ModelError("passing", f"the connection failed: {detail}", may_be_billed=True)
 
 
-def _status_fault(error: anthropic.APIStatusError) -> ModelError:
+def _status_error(error: anthropic.APIStatusError) -> ModelError:
     status = _IN_STREAM.get(str(error.type), 500) if error.status_code == 200 else error.status_code
     message = one_line(well_formed(str(error.api_message or error.message)))[:300]
     reason = f"{status} {message}"

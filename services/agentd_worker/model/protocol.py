@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from agentd.actors.money import Usage
 from agentd.actors.records import text_of
+from agentd_worker.model.request import ModelRequest
 
 
 class Reply(Struct, frozen=True):
@@ -27,18 +28,15 @@ class ModelError(Exception):
 
     kind: Literal["passing", "throttled", "needs_a_person", "too_long", "stale_thinking", "fatal"]
     reason: str
-    unknown: bool = False  # it may have been billed
+    may_be_billed: bool = False
     retry_after: float | None = None
     window: int | None = None
 
 
 class ModelApi(Protocol):
-    """`prompt` is a request's JSON up to, but not including, `max_tokens` and the closing brace."""
+    async def reply(self, request: ModelRequest, on_begin: Callable[[], object] | None) -> Reply:
+        """`on_begin` is called when the reply begins, and its prefix is therefore in the cache."""
 
-    async def reply(
-        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
-    ) -> Reply: ...
-
-    async def count_tokens(self, prompt: bytes) -> int | None: ...
+    async def count_tokens(self, request: ModelRequest) -> int | None: ...
 
     async def most_output(self, model: str) -> int | None: ...

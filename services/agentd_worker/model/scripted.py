@@ -9,6 +9,7 @@ from agentd.actors.money import Usage
 from agentd.store import queries
 from agentd_worker.agent import Agent
 from agentd_worker.model.protocol import ModelError, Reply
+from agentd_worker.model.request import ModelRequest
 
 _ID = re.compile(r"\$(self|parent|customer|child\d+)\b")
 
@@ -17,9 +18,7 @@ class ScriptedApi:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
-    async def reply(
-        self, prompt: bytes, max_tokens: int, on_begin: Callable[[], object] | None
-    ) -> Reply:
+    async def reply(self, request: ModelRequest, on_begin: Callable[[], object] | None) -> Reply:
         lease, actor = self._agent.lease, self._agent.lease.actor
         task, children = await queries.task_and_children(lease.redis, actor.id)
         parts = self._agent.setup.script or ()
@@ -46,7 +45,7 @@ class ScriptedApi:
         ]
         return Reply(content, "tool_use" if line.calls else "end_turn", Usage())
 
-    async def count_tokens(self, prompt: bytes) -> int | None:
+    async def count_tokens(self, request: ModelRequest) -> int | None:
         return 0
 
     async def most_output(self, model: str) -> int | None:

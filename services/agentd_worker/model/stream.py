@@ -22,7 +22,7 @@ class ReplyBuilder:
         self._blocks: dict[int, tuple[dict[str, Any], dict[str, list[str]]]] = {}
         self._usage: dict[str, Any] = {}
         self._stop_reason: str | None = None
-        self.whole = False
+        self.is_complete = False
 
     def add(self, event: Any) -> str:
         match kind := event["type"]:
@@ -39,7 +39,7 @@ class ReplyBuilder:
                 self._count(event.get("usage") or {})
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
             case "message_stop":
-                self.whole = True
+                self.is_complete = True
         return str(kind)
 
     def _count(self, usage: dict[str, Any]) -> None:

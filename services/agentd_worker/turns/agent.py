@@ -2,13 +2,16 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from agentd.actors.records import Overflowed, PromptChanged, Record, Rejected, Replied
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import compaction
-from agentd_worker.conversation.system_prompt import describe_protections, offered_tools, preamble
-from agentd_worker.model.metered_call import metered_call
+from agentd_worker.conversation.system_prompt import preamble
+from agentd_worker.model.metered_call import Estimate, metered_call
 from agentd_worker.model.protocol import Reply
-from agentd_worker.tools.dispatch import mcp_tools, run_tool
+from agentd_worker.tools.dispatch import run_call
+from agentd_worker.tools.offered import offered_tools
 
 _UNUSABLE = {
     "max_tokens": "Your reply was cut off at the token limit, so none of it was kept and none of"
@@ -20,54 +23,53 @@ _UNUSABLE = {
 async def take_turn(agent: Agent) -> None:
     """Any worker can enter this loop at any point of a turn: the conversation says where."""
     conversation, lease = agent.conversation, agent.lease
-    while True:
-        if conversation.failure:
-            return await lease.fail(conversation.failure)
-        if not conversation.unfinished_reply:
+    while not conversation.failure:
+        if not (reply := conversation.unfinished_reply):
             await _ask_model(agent)
         elif conversation.calls_without_result:
             call = next(iter(conversation.calls_without_result.values()))
-            conversation.apply(await run_tool(agent, call))
+            conversation.apply(await run_call(agent, call))
         elif conversation.wait:
-            return await lease.wait(conversation.wait)
-        elif lease.settings.output_schema is None:
-            return await lease.answer(conversation.unfinished_reply.text, as_json=False)
-        elif await _answer_in_json(agent, conversation.unfinished_reply.text):
-            return None
+            await lease.wait(conversation.wait)
+            return
+        elif await _answer(agent, reply.text):
+            return
+    await lease.fail(conversation.failure)
 
 
 async def _ask_model(agent: Agent) -> None:
-    conversation = agent.conversation
-    tools, served = offered_tools(agent), await mcp_tools(agent)
-    if agent.protected is None:
-        agent.protected = await describe_protections(agent)
-    opening = preamble(agent, tools, list(served.values()))
+    conversation, tools = agent.conversation, await offered_tools(agent)
+    opening = await preamble(agent, tools.values())
     if opening.fingerprint != conversation.fingerprint:
         agent.note(PromptChanged(opening.fingerprint))
-    messages = conversation.wire_messages(cached=bool(tools or served))
-    prompt = b"%s%s]" % (opening.json, b",".join(messages))
-    max_tokens = await _max_tokens(agent)
-    if compaction.is_due(conversation, len(prompt), max_tokens):
-        return await compaction.compact(agent)
-    return await metered_call(
-        agent,
-        prompt,
-        most_tokens=conversation.tokens + max(len(prompt) - conversation.size, 0),
+    # With no tools there is seldom a second call, which alone would repay writing the cache.
+    request = replace(opening.request, messages=conversation.messages(cached=bool(tools)))
+    size, max_tokens = request.size(), await _max_tokens(agent)
+    if compaction.is_due(conversation, size, max_tokens):
+        await compaction.compact(agent)
+        return
+    estimate = Estimate(
+        size=size,
+        prompt_tokens=conversation.tokens + max(size - conversation.size, 0),
         max_tokens=max_tokens,
-        shared=None if conversation.tokens else opening.shared,
-        record_of=lambda reply: _judge(reply, len(prompt), conversation.window),
+        shared_prefix=None if conversation.tokens else opening.shared_prefix,
+    )
+    await metered_call(
+        agent, request, estimate, lambda reply: _record_of(reply, size, conversation.window)
     )
 
 
 async def _max_tokens(agent: Agent) -> int:
     """Twice as many after each reply that was cut off, as far as the model allows."""
     settings, cut_offs = agent.lease.settings, agent.conversation.misses.count("max_tokens")
-    doubled = settings.max_tokens << cut_offs
-    most = cut_offs and agent.worker.api and await agent.worker.api.most_output(settings.model.id)
+    if not cut_offs:
+        return settings.max_tokens
+    doubled: int = settings.max_tokens * 2**cut_offs
+    most = agent.worker.api and await agent.worker.api.most_output(settings.model.id)
     return min(doubled, max(most, settings.max_tokens)) if most else doubled
 
 
-def _judge(reply: Reply, size: int, window: int) -> Record:
+def _record_of(reply: Reply, size: int, window: int) -> Record:
     """A reply that is cut off, refused or empty is never taken for an answer."""
     record = Replied(reply.content, reply.usage.prompt_tokens + reply.usage.output_tokens, size)
     reason = reply.stop_reason
@@ -84,12 +86,15 @@ def _judge(reply: Reply, size: int, window: int) -> Record:
     )
 
 
-async def _answer_in_json(agent: Agent, text: str) -> bool:
+async def _answer(agent: Agent, text: str) -> bool:
     """Gives whether the turn has ended. Text that is no answer need not fit the schema."""
+    if (schema := agent.lease.settings.output_schema) is None:
+        await agent.lease.answer(text, as_json=False)
+        return True
     from agentd.output_schema import conform  # slow to import
 
     try:
-        value = await asyncio.to_thread(conform, text, agent.lease.settings.output_schema or {})
+        value = await asyncio.to_thread(conform, text, schema)
     except ValueError as miss:
         await agent.lease.end_without_answer()
         explanation = (

@@ -1,7 +1,5 @@
 """The turn of a workflow's root: it reads the results that have come, and launches what is due."""
 
-from contextlib import suppress
-
 from agentd.actors.blueprint import Blueprint
 from agentd.actors.ids import new_id
 from agentd.actors.records import Launched
@@ -11,7 +9,7 @@ from agentd.text import as_text
 from agentd.workflows.progress import Progress
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.system_prompt import first_request
-from agentd_worker.model.metered_call import hold_request
+from agentd_worker.model.metered_call import Estimate
 
 AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
 
@@ -24,29 +22,36 @@ async def take_workflow_turn(lease: Lease, worker: WorkerContext) -> None:
         progress.apply(record)
     if progress.failure:
         reason, said = progress.failure
-        return await lease.fail(reason, as_text(said))
-    if progress.finished:
-        return await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
-    try:
-        await _launch(lease, progress)
-    except Refused as refusal:
-        return await lease.fail(str(refusal))
-    return worker.workflows.keep(lease.actor.id, progress)
+        await lease.fail(reason, as_text(said))
+    elif progress.finished:
+        await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
+    else:
+        try:
+            await _launch(lease, progress)
+        except Refused as refusal:
+            await lease.fail(str(refusal))
+        else:
+            worker.workflows.keep(lease.actor.id, progress)
 
 
 async def _launch(lease: Lease, progress: Progress) -> None:
-    due = {key: (child, _first_call(child)) for key, child in progress.children(AT_ONCE)}
+    due = {key: (child, _first_hold(child)) for key, child in progress.children(AT_ONCE)}
     while True:
         record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
         children = {child_id: due[key] for child_id, key in record.jobs.items()}
-        with suppress(IdTaken):
+        try:
             await lease.launch(children, record, more=len(progress.ready) > len(children))
-            return progress.apply(record) if children else None
+        except IdTaken:
+            continue
+        if children:
+            progress.apply(record)
+        return
 
 
-def _first_call(child: Blueprint) -> HoldRequest | None:
-    """Asked for ahead, the hold is taken in the step that leases the child."""
+def _first_hold(child: Blueprint) -> HoldRequest | None:
+    """Works out the first call's hold, so that `take` can reserve it without another round trip."""
     if child.kind != "agent" or child.settings.mcp_servers:
         return None
-    size, shared = first_request(child)
-    return hold_request(child.settings.model, size, size, child.settings.max_tokens, shared)
+    size, shared_prefix = first_request(child)
+    estimate = Estimate(size, size, child.settings.max_tokens, shared_prefix)
+    return estimate.hold_request(child.settings.model)

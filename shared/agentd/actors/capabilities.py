@@ -1,22 +1,15 @@
 """What an actor may do. Capabilities are fixed at its creation and only ever narrow."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from agentd.actors.grants import WHOLE_WORKSPACE, Grants, narrow_files
-
-ACTOR_TOOLS = ("send", "create", "become")
-WORLD_TOOLS = ("read", "write", "edit", "glob", "grep", "bash")
-TOOLS = ACTOR_TOOLS + WORLD_TOOLS
-IMPLIED_TOOLS = ("wait", "cancel", "read_more")  # they come with others, and are never granted
-ALL_MCP_TOOLS = "mcp__*"
+from agentd.actors.tool_names import covers
 
 
 class Capabilities(Struct, frozen=True):
     """The defaults are the root's. A child's `cost_limit` is None if it has none of its own."""
 
-    tools: tuple[str, ...] = TOOLS
+    tools: tuple[str, ...]
     cost_limit: float | None = 5.0
     files: Grants = WHOLE_WORKSPACE
     network: bool = False
@@ -33,19 +26,6 @@ class RequestedCapabilities(Struct, frozen=True):
     network: bool | None = None
     create_limit: int | None = None
     depth_limit: int | None = None
-
-
-def tool_name(written: str) -> str:
-    """Built-in tools take any letter case, and `mcp__SERVER` means all of that server's."""
-    name = written.strip()
-    if not name.lower().startswith("mcp__"):
-        return name.lower()
-    rest = name.removeprefix(name[:5])
-    return f"mcp__{rest}" if "__" in rest or rest == "*" else f"mcp__{rest}__*"
-
-
-def covers(tools: Iterable[str], name: str) -> bool:
-    return any(name == t or (t.endswith("*") and name.startswith(t[:-1])) for t in tools)
 
 
 def narrow(

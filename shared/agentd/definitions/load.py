@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Definition, Setup
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.tool_names import mcp_server_of
 from agentd.definitions.compiler import ARGUMENTS, Compiler, parse
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
@@ -94,8 +95,7 @@ def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
 def _review(loading: LoadContext, root: Blueprint, body: str, options: Options) -> None:
     """What can be seen only once all the files have been read."""
     for name, place in loading.to_approve.items():
-        server = name.split("__")[1] if name.startswith("mcp__") else "*"
-        if server != "*" and server not in loading.servers:
+        if (server := mcp_server_of(name)) and server not in loading.servers:
             place.report(f'there is no MCP server "{server}". {suggest(server, loading.servers)}')
     if options.model and (others := loading.models - {root.settings.model.id}):
         loading.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")

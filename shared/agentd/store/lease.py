@@ -135,18 +135,18 @@ class Lease:
         self,
         reason: str,
         *,
-        unknown: bool = False,
+        may_be_billed: bool = False,
         delay: float | None = None,
-        shared: bool = False,
+        holds_back_others: bool = False,
         needs_a_person: bool = False,
     ) -> None:
         self.failures += 1
         await self._request(
             "fail_call",
             reason=reason,
-            unknown=unknown,
+            may_be_billed=may_be_billed,
             delay_ms=milliseconds(delay),
-            model=self.settings.model.id if shared else None,
+            model=self.settings.model.id if holds_back_others else None,
             needs_a_person=needs_a_person,
         )
 

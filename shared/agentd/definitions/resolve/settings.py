@@ -3,23 +3,30 @@
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentd.actors.blueprint import Behavior, Blueprint, Kind, McpServer, Model, Settings
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
 from agentd.definitions.parsing.yaml_reader import read_text
-from agentd.definitions.resolve.capabilities import resolve_capabilities, resolve_tools
-from agentd.definitions.resolve.layers import Layers
+from agentd.definitions.resolve.capabilities import resolve_capabilities
+from agentd.definitions.resolve.layers import Layer, Layers
+from agentd.definitions.resolve.tools import resolve_tools
 from agentd.pricing import known_model, priced_model
 
 _OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
 
 
 def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
-    tools, whitelist, settings = resolve_tools(layers, kind, _settings(layers, kind))
-    behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", whitelist)
+    settings = _settings(layers, kind)
+    tools = resolve_tools(layers, kind, settings)
+    settings = replace(settings, approve=tools.approve, withheld=tools.withheld)
+    behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", tools.whitelist)
     layers.loading.servers |= settings.mcp_servers.keys()
-    layers.loading.models |= {settings.model.id} if kind == "agent" else set()
-    return Blueprint(name, resolve_capabilities(layers, tools, settings), settings, behavior, kind)
+    if kind == "agent":
+        layers.loading.models.add(settings.model.id)
+    capabilities = resolve_capabilities(layers, tools.granted, settings)
+    return Blueprint(name, capabilities, settings, behavior, kind)
 
 
 def _settings(layers: Layers, kind: Kind) -> Settings:
@@ -43,10 +50,13 @@ def _settings(layers: Layers, kind: Kind) -> Settings:
     )
 
 
+def _names_a_model(layer: Layer) -> bool:
+    return (layer.keys.model or "inherit").lower() != "inherit"
+
+
 def _model(layers: Layers) -> Model:
-    named = (x for x in layers.all if (x.keys.model or "inherit").lower() != "inherit")
-    layer = next(named, layers.all[-1])
-    name = layer.keys.model if (layer.keys.model or "inherit").lower() != "inherit" else None
+    layer = next((layer for layer in layers.all if _names_a_model(layer)), layers.all[-1])
+    name = layer.keys.model if _names_a_model(layer) else None
     # A price given further out is for another model, unless this one has no price of its own.
     price, _ = layers.first("price", layers.all[: layers.all.index(layer) + 1])
     if not price and (known := known_model(name or "sonnet")):

@@ -1,53 +1,41 @@
 """The tools `read`, `write` and `edit`."""
 
 import difflib
-import fcntl
 import hashlib
 import io
 import itertools
-import os
 import re
-import secrets
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from typing import Annotated
+
+from msgspec import Meta
 
 from agentd.actors.grants import Access
 from agentd.errors import ToolError
 from agentd.text import shorten
-from agentd.tools.calls import Edit, Outcome, Read, Write
-from agentd.tools.workspace import Workspace
+from agentd.tools.arguments import Arguments
+from agentd.tools.builtin import builtin
+from agentd.tools.call_context import CallContext
+from agentd.tools.file_access import is_binary, locked_file, read_file
+from agentd.tools.tool import Effect, ToolResult
 
-MAX_FILE = 256 * 1024 * 1024
 PAGE_CHARACTERS = 36_000
-
-
-def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
-    """Reads a regular file. A pipe does not make it wait, and a link is not followed."""
-    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    try:
-        status = os.fstat(descriptor)
-        if stat.S_ISDIR(status.st_mode):
-            raise ToolError(f"{name} is a folder. List it with glob.")
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE:
-            raise ToolError(f"{name} is not a regular file of at most 256 MB.")
-        data = os.read(descriptor, status.st_size + 1)
-        while len(data) != status.st_size and (more := os.read(descriptor, 1 << 20)):
-            data += more
-        return data, status
-    finally:
-        os.close(descriptor)
-
-
-def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8192]
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def read(workspace: Workspace, call: Read) -> Outcome:
+class Read(Arguments, frozen=True):
+    """Read a text file. Lines come numbered; the numbers are not part of the file."""
+
+    path: str
+    offset: Annotated[int, Meta(ge=0, description="First line, from 1")] = 1
+    limit: Annotated[int, Meta(ge=1, description="Lines")] = 2000
+
+
+@builtin(Read, Effect.READS)
+def read(call: Read, context: CallContext) -> ToolResult:
+    workspace = context.workspace_for(call.path)
     real = workspace.check(call.path, Access.READ)
     parent, _, name = real.rpartition("/")
     if (data := workspace.substitute(real)) is None:
@@ -56,7 +44,7 @@ def read(workspace: Workspace, call: Read) -> Outcome:
     if is_binary(data):
         raise ToolError(f"{call.path} is not UTF-8 text. It has {len(data):,} bytes.")
     first = max(call.offset, 1)
-    total = data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+    total = data.removesuffix(b"\n").count(b"\n") + 1 if data else 0
     if first > total > 0:
         raise ToolError(f"{call.path} has only {total} lines.")
     lines: list[str] = []
@@ -70,84 +58,48 @@ def read(workspace: Workspace, call: Read) -> Outcome:
         lines.append(f"{number}\t{text}")
     if (last := first + len(lines) - 1) < total:
         lines.append(f"[Lines {first} to {last} of {total}. Read on with offset {last + 1}.]")
-    return Outcome("\n".join(lines) or "[The file is empty.]", seen={real: _digest(data)})
+    return ToolResult("\n".join(lines) or "[The file is empty.]", seen={real: _digest(data)})
 
 
-class _Slot:
-    """A file's place in a folder that no other actor's `write` or `edit` is in meanwhile."""
+class Write(Arguments, frozen=True):
+    """Create or replace a file, making its folders. To change part of a file, use edit."""
 
-    def __init__(self, folder: int, name: str) -> None:
-        self._folder, self._name = folder, name
-        self.data: bytes | None = None
-        self._status: os.stat_result | None = None
-        with suppress(FileNotFoundError):
-            self.data, self._status = read_file(name, folder)
-
-    def store(self, data: bytes, *, commands_run: bool) -> None:
-        """A command that has the file open or mounted would lose its writes to a new one."""
-        if self._status and not os.access(self._name, os.W_OK, dir_fd=self._folder):
-            raise ToolError(f"{self._name} is write-protected.")
-        if commands_run and self._status and self._status.st_nlink == 1:
-            self._overwrite(data)
-        else:
-            self._replace(data)
-
-    def _overwrite(self, data: bytes) -> None:
-        flags = os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        with open(os.open(self._name, flags, dir_fd=self._folder), "wb") as file:
-            file.write(data)
-            file.truncate()
-            os.fsync(file)
-
-    def _replace(self, data: bytes) -> None:
-        """All or nothing, so a crash or a full disk leaves the old content."""
-        draft, folder = f".agentd-{secrets.token_hex(6)}", self._folder
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        try:
-            with open(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file:
-                if self._status:
-                    with suppress(PermissionError):
-                        os.fchown(file.fileno(), self._status.st_uid, self._status.st_gid)
-                    os.fchmod(file.fileno(), stat.S_IMODE(self._status.st_mode))
-                file.write(data)
-                file.flush()
-                os.fsync(file)
-            os.replace(draft, self._name, src_dir_fd=folder, dst_dir_fd=folder)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=folder)
+    path: str
+    content: str
 
 
-@contextmanager
-def _slot(workspace: Workspace, real: str, *, create: bool) -> Iterator[_Slot]:
-    parent, _, name = real.rpartition("/")
-    with workspace.open_folder(parent, create=create) as folder:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield _Slot(folder, name)
-
-
-def write(
-    workspace: Workspace, call: Write, seen: dict[str, str], *, commands_run: bool
-) -> Outcome:
+@builtin(Write, Effect.AT_MOST_ONCE)
+def write(call: Write, context: CallContext) -> ToolResult:
+    workspace, seen = context.workspace_for(call.path), context.call.seen
     if call.path.endswith("/"):
         raise ToolError(f"{call.path} would be a folder. Writing a file in it makes it.")
     real, data = workspace.check(call.path, Access.WRITE), call.content.encode()
-    with _slot(workspace, real, create=True) as slot:
-        if slot.data is not None and real in seen and seen[real] != _digest(slot.data):
+    with locked_file(workspace, real, create=True) as file:
+        if file.data is not None and real in seen and seen[real] != _digest(file.data):
             raise ToolError(f"{call.path} has changed since you read it. Read it again first.")
-        slot.store(data, commands_run=commands_run)
+        file.store(data, commands_run=context.run.saved.calls.has_commands())
     said = f"Wrote {len(data):,} bytes to {call.path}."
-    if slot.data and real not in seen:
-        said += f" This replaced a file of {len(slot.data):,} bytes that you had not read."
-    return Outcome(said, seen={real: _digest(data)})
+    if file.data and real not in seen:
+        said += f" This replaced a file of {len(file.data):,} bytes that you had not read."
+    return ToolResult(said, seen={real: _digest(data)})
 
 
-def edit(workspace: Workspace, call: Edit, seen: dict[str, str], *, commands_run: bool) -> Outcome:
+class Edit(Arguments, frozen=True):
+    """Replace `old`, which must occur exactly once in the file, with `new`."""
+
+    path: str
+    old: str
+    new: str
+
+
+@builtin(Edit, Effect.AT_MOST_ONCE)
+def edit(call: Edit, context: CallContext) -> ToolResult:
+    workspace, seen = context.workspace_for(call.path), context.call.seen
     real = workspace.check(call.path, Access.WRITE)
     if not call.old:
         raise ToolError("`old` is empty. Give the text to replace, or use write.")
-    with _slot(workspace, real, create=False) as slot:
-        if (before := slot.data) is None:
+    with locked_file(workspace, real, create=False) as file:
+        if (before := file.data) is None:
             raise FileNotFoundError(2, "No such file or directory")
         start, stop = _only_match(before, call.old)
         line_end = before.find(b"\n", start)
@@ -155,12 +107,12 @@ def edit(workspace: Workspace, call: Edit, seen: dict[str, str], *, commands_run
         crlf = line_end > 0 and before[line_end - 1] == ord("\r")
         new = re.sub(rb"\r?\n", b"\r\n", call.new.encode()) if crlf else call.new.encode()
         after = before[:start] + new + before[stop:]
-        slot.store(after, commands_run=commands_run)
+        file.store(after, commands_run=context.run.saved.calls.has_commands())
     # If somebody else has changed the file too, this actor has still not seen all of it.
-    current = seen.get(real) in (None, _digest(before))
-    return Outcome(
+    has_seen_all = seen.get(real) in (None, _digest(before))
+    return ToolResult(
         f"Edited {call.path} at line {_line_at(before, start)}.",
-        seen={real: _digest(after)} if current else {},
+        seen={real: _digest(after)} if has_seen_all else {},
     )
 
 

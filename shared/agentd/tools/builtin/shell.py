@@ -3,32 +3,59 @@
 import re
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.errors import ToolError
 from agentd.programs import find_program, search_path
-from agentd.protection.discovery import Site
 from agentd.protection.rules import Reason
 from agentd.text import one_line
-from agentd.tools.calls import Bash, Outcome, Request
+from agentd.tools.arguments import Arguments
+from agentd.tools.builtin import builtin
+from agentd.tools.call_context import CallContext, WorkspaceCall
 from agentd.tools.commands import strict_shell
 from agentd.tools.commands.process import Output, run_process
 from agentd.tools.host import Host
 from agentd.tools.sandbox import host_mounts
 from agentd.tools.sandbox.bubblewrap import HOME, Sandbox
 from agentd.tools.threads import in_a_thread
+from agentd.tools.tool import Effect, ToolResult
 from agentd.tools.workspace import Workspace, explain
 
 KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
 MAX_ARGUMENT = 127 * 1024  # about what Linux passes to a program as one argument or variable
 
 
-async def bash(
-    host: Host, site: Site, workspace: Workspace, call: Bash, request: Request
-) -> Outcome:
+class Bash(Arguments, frozen=True):
+    """Run a command in a fresh, sandboxed shell in the workspace, with no input. Only changes to
+    the workspace last: /tmp, variables and background processes end with the command."""
+
+    command: str
+    timeout: Annotated[float, Meta(gt=0, le=86_400, description="Seconds")] = 120
+
+
+@builtin(Bash, Effect.AT_MOST_ONCE, needs_sandbox=True)
+async def bash(call: Bash, context: CallContext) -> ToolResult:
+    guards = ExitStack()
+
+    def prepare() -> Workspace:
+        mark = guards.enter_context(context.changing(is_command=True))
+        workspace = context.workspace()
+        guards.enter_context(context.run.disarming(workspace.protections, mark))
+        return workspace
+
+    try:
+        return await _run(call, context, await in_a_thread(prepare))
+    finally:
+        await in_a_thread(guards.close)
+
+
+async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolResult:
+    host, site, request = context.host, context.run.site, context.call
     variables = _variables(workspace, request, str(Path.home()) if host.unsandboxed else HOME)
     shell = _program("bash", host)
     with ExitStack() as stack:
@@ -57,11 +84,11 @@ async def bash(
             )
         replaced = sandbox.replaced_files() if sandbox else []
     failure = _failure(status, call, log, replaced)
-    outcome = _step_outcome(output, errors, failure) if log else _tool_outcome(output, failure)
-    if outcome.is_error and sandbox:
+    result = _step_result(output, errors, failure) if log else _tool_result(output, failure)
+    if result.is_error and sandbox:
         hints = _about_hidden_files(workspace, call.command)
-        return replace(outcome, text="\n".join([outcome.text, *hints]))
-    return outcome
+        return replace(result, text="\n".join([result.text, *hints]))
+    return result
 
 
 def _program(name: str, host: Host) -> str:
@@ -70,7 +97,7 @@ def _program(name: str, host: Host) -> str:
     raise ToolError(f"{name} is not installed outside the workspace.")
 
 
-def _variables(workspace: Workspace, request: Request, home: str) -> dict[str, str]:
+def _variables(workspace: Workspace, request: WorkspaceCall, home: str) -> dict[str, str]:
     path = search_path(workspace.protections.survey.folder) or ["/usr/bin", "/bin"]
     variables = {"HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
     if environment := host_mounts.virtual_environment(workspace.folder):
@@ -101,17 +128,17 @@ def _failure(status: int | None, call: Bash, log: Output | None, replaced: list[
     return f"exit status {status}"
 
 
-def _tool_outcome(output: Output, failure: str | None) -> Outcome:
+def _tool_result(output: Output, failure: str | None) -> ToolResult:
     text = "\n".join(filter(None, [output.text.rstrip("\n"), failure and f"[{failure}]"]))
-    return Outcome(text or "[No output.]", is_error=bool(failure), failure=failure)
+    return ToolResult(text or "[No output.]", is_error=bool(failure), failure=failure)
 
 
-def _step_outcome(output: Output, errors: Output, failure: str | None) -> Outcome:
+def _step_result(output: Output, errors: Output, failure: str | None) -> ToolResult:
     if output.dropped:
-        return Outcome(errors.text, is_error=True, failure=f"its output is {TOO_LARGE}")
+        return ToolResult(errors.text, is_error=True, failure=f"its output is {TOO_LARGE}")
     text = output.text + errors.text if failure else output.text
     text = text[:-2] if text.endswith("\r\n") else text.removesuffix("\n")
-    return Outcome(text, is_error=bool(failure), failure=failure)
+    return ToolResult(text, is_error=bool(failure), failure=failure)
 
 
 def _about_hidden_files(workspace: Workspace, said: str) -> list[str]:

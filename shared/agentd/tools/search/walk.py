@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentd.errors import ToolError
-from agentd.tools.builtin.files import read_file
+from agentd.tools.file_access import read_file
 from agentd.tools.search.gitignore import IgnoreFile, from_the_repository, is_ignored
 from agentd.tools.workspace import FOLDER, Workspace
 

@@ -1,9 +1,9 @@
 -- A call brought no reply. It is free, unless its outcome is unknown.
---   args: reason, unknown, and at most one of: delay_ms (try again then; with `model`, hold back
---         every worker's calls to it), needs_a_person (block until the run is resumed)
+--   args: reason, may_be_billed, and at most one of: delay_ms (try again then; with `model`, hold
+--         back every worker's calls to it), needs_a_person (block until the run is resumed)
 --   events: model_retry, actor_wait
 transitions.fail_call = fenced(function(actor, args)
-  if not args.unknown then Ledger.mark_unsent(actor) end
+  if not args.may_be_billed then Ledger.mark_unsent(actor) end
   local unconfirmed = Ledger.abandon(actor)
   actor.failures = actor.failures + 1
   Events.emit(actor, 'model_retry', { reason = args.reason, attempt = actor.failures,

@@ -1,0 +1,73 @@
+"""One call of a built-in tool: what a worker or runner is asked, and what the tool is given."""
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from agentd.actors.blueprint import Setup
+from agentd.actors.grants import WHOLE_WORKSPACE, Access, Grants, access
+from agentd.changes.calls import Mark
+from agentd.errors import ToolError
+from agentd.links import locate
+from agentd.tools.host import Host
+from agentd.tools.run_workspace import RunWorkspace
+from agentd.tools.workspace import Workspace
+
+_PARTS_OF_A_GIT_FOLDER = {"HEAD", "objects", "refs", "commondir"}
+
+
+class WorkspaceCall(Struct, frozen=True, kw_only=True):
+    """A call, with all that decides what it may touch."""
+
+    tool: str
+    input: dict[str, Any]
+    run_id: str
+    workspace: str
+    files: Grants
+    network: bool
+    env: dict[str, str]
+    setup: Setup
+    seen: dict[str, str] = {}
+    period: int = 0  # of the run; the workspace is saved before the first change in each
+    as_step: bool = False  # a workflow's command: its standard output is a value
+
+
+@dataclass
+class CallContext:
+    """Its methods block, so call them from a thread."""
+
+    host: Host
+    run: RunWorkspace
+    call: WorkspaceCall
+    notices: list[str] = field(default_factory=list)  # for the user
+
+    def workspace(self) -> Workspace:
+        """The actor's files, as they are now."""
+        return self._workspace(fresh=True)
+
+    def workspace_for(self, path: str) -> Workspace:
+        """The same for one path. An ordinary one needs no new survey."""
+        real = "\0" not in path and locate(folder_of(self.host, self.call.workspace), path)
+        spellings = [path, real] if real else [path]
+        is_guarded = any(access(WHOLE_WORKSPACE, p) < Access.WRITE for p in spellings)
+        return self._workspace(
+            fresh=is_guarded or bool(_PARTS_OF_A_GIT_FOLDER & {*path.split("/")})
+        )
+
+    def changing(self, *, is_command: bool = False) -> AbstractContextManager[Mark]:
+        return self.run.changing(self.call.period, self.notices, is_command=is_command)
+
+    def _workspace(self, *, fresh: bool) -> Workspace:
+        folder = folder_of(self.host, self.call.workspace)
+        return Workspace(folder, self.call.files, self.run.protections(fresh=fresh))
+
+
+def folder_of(host: Host, workspace: str) -> str:
+    folder = os.path.normpath(Path(host.root, workspace))
+    if os.path.realpath(folder) != folder or not Path(folder).is_dir():
+        raise ToolError(f"The workspace {folder} is missing, or has become a link.")
+    return folder
