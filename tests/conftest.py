@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from agentd import Client  # noqa: E402
+from agentd.store.connection import Connection  # noqa: E402
 from support.invariants import check_redis  # noqa: E402
 from support.model import Model, in_turn  # noqa: E402
 from support.processes import Folder, RedisServer  # noqa: E402
@@ -53,8 +54,8 @@ def either_mode(request, folder):
 async def idle_stack(folder, redis, monkeypatch):
     for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "XDG_STATE_HOME", "PATH"):
         monkeypatch.setenv(name, folder.env[name])
-    async with Client.connect(redis.url) as client:
-        stack = Stack(folder, redis, client)
+    async with Client.connect(redis.url) as client, Connection.open(redis.url) as connection:
+        stack = Stack(folder, redis, client, connection)
         yield stack
         await stack.stop_workers()
 

@@ -75,12 +75,20 @@ def run(
     detach: Detach = False,
 ) -> None:
     """Run a task or a workflow, and print its result."""
-    from agentd_cli import running
+    from agentd.definitions.load import Options, parse_inputs
+    from agentd_cli.commands.run import run
 
-    options = running.options(text, inputs or [], model, cost_limit, network, mount or [], script)
-    finish(
-        running.run(file, options, workspace, Output(json, quiet, detach), unsandboxed=no_sandbox)
+    options = Options(
+        input=text,
+        inputs=parse_inputs(inputs or []),
+        model=model,
+        cost_limit=cost_limit,
+        workspace=workspace,
+        network=network,
+        mounts=mount or [],
+        script=script,
     )
+    finish(run(file, options, Output(json, quiet, detach), unsandboxed=no_sandbox))
 
 
 @app.command(epilog="Example: agentd resume run-k3x9 --cost-limit 10")
@@ -92,9 +100,9 @@ def resume(
     detach: Detach = False,
 ) -> None:
     """Go on with a paused or interrupted run."""
-    from agentd_cli import running
+    from agentd_cli.commands.resume import resume
 
-    finish(running.resume(run, cost_limit, Output(json, quiet, detach)))
+    finish(resume(run, cost_limit, Output(json, quiet, detach)))
 
 
 @app.command(epilog="Example: agentd retry run-k3x9")
@@ -106,9 +114,9 @@ def retry(
     detach: Detach = False,
 ) -> None:
     """Run a failed workflow again, keeping its completed steps."""
-    from agentd_cli import running
+    from agentd_cli.commands.retry import retry
 
-    finish(running.retry(run, cost_limit, Output(json, quiet, detach)))
+    finish(retry(run, cost_limit, Output(json, quiet, detach)))
 
 
 @app.command(epilog="Example: agentd check workflow.yaml")
@@ -123,12 +131,12 @@ def check(
     ] = False,
 ) -> None:
     """Check a file, and print its plan. Needs no key and no Redis."""
-    from agentd_cli import checking
+    from agentd_cli.commands.check import check, print_schema
 
     if schema:
-        checking.print_schema()
+        print_schema()
     elif file:
-        checking.check(file, inputs or [], unsandboxed=no_sandbox)
+        check(file, inputs or [], unsandboxed=no_sandbox)
     else:
         raise AgentdError("Name the file to check: agentd check FILE")
 
@@ -143,17 +151,17 @@ def watch(
     json: Json = False,
 ) -> None:
     """Show the live tree of actors, their messages and their budgets."""
-    from agentd_cli import watching
+    from agentd_cli.commands.watch import watch
 
-    finish(watching.watch(id, plain=plain, as_json=json))
+    finish(watch(id, plain=plain, as_json=json))
 
 
 @app.command(epilog="Example: agentd ls --json")
 def ls(json: Json = False) -> None:
     """List the runs, newest first."""
-    from agentd_cli import inspecting
+    from agentd_cli.commands.ls import ls
 
-    finish(inspecting.list_runs(as_json=json))
+    finish(ls(as_json=json))
 
 
 @app.command(epilog="Example: agentd show run-k3x9 --mermaid")
@@ -165,9 +173,9 @@ def show(
     ] = False,
 ) -> None:
     """Show a run, or an actor with its whole conversation."""
-    from agentd_cli import inspecting
+    from agentd_cli.commands.show import show
 
-    finish(inspecting.show(id, as_json=json, as_mermaid=mermaid))
+    finish(show(id, as_json=json, as_mermaid=mermaid))
 
 
 @app.command(epilog="Example: agentd diff run-k3x9 --stat")
@@ -175,9 +183,9 @@ def diff(
     run: RunId, stat: Annotated[bool, Option("--stat", help="Print only a summary.")] = False
 ) -> None:
     """Print what a run changed in its files, as a patch."""
-    from agentd_cli import changes
+    from agentd_cli.commands.diff import diff
 
-    finish(changes.diff(run, summary=stat))
+    finish(diff(run, summary=stat))
 
 
 @app.command(epilog="Example: agentd undo run-k3x9")
@@ -186,25 +194,25 @@ def undo(
     reverse: Annotated[bool, Option("--reverse", help="Make the changes again.")] = False,
 ) -> None:
     """Take back what a run changed in its files, and keep your own edits."""
-    from agentd_cli import changes
+    from agentd_cli.commands.undo import undo
 
-    finish(changes.undo(run, reverse=reverse))
+    finish(undo(run, reverse=reverse))
 
 
 @app.command(epilog='Example: agentd send task-k3x9 "Use the staging database."')
 def send(actor: ActorId, text: Annotated[str, Argument(metavar="TEXT")]) -> None:
     """Send an actor a message from `human`."""
-    from agentd_cli import steering
+    from agentd_cli.commands.send import send
 
-    finish(steering.send(actor, text))
+    finish(send(actor, text))
 
 
 @app.command(epilog="Example: agentd approve fix-k3x9")
 def approve(actor: ActorId, call: CallId = None) -> None:
     """Let the one tool call that an actor waits about run."""
-    from agentd_cli import steering
+    from agentd_cli.commands.approve import decide
 
-    finish(steering.decide(actor, approved=True, reason="", call_id=call))
+    finish(decide(actor, approved=True, reason="", call_id=call))
 
 
 @app.command(epilog='Example: agentd deny fix-k3x9 --reason "Not on main."')
@@ -214,17 +222,17 @@ def deny(
     call: CallId = None,
 ) -> None:
     """Refuse the one tool call that an actor waits about."""
-    from agentd_cli import steering
+    from agentd_cli.commands.approve import decide
 
-    finish(steering.decide(actor, approved=False, reason=reason, call_id=call))
+    finish(decide(actor, approved=False, reason=reason, call_id=call))
 
 
 @app.command(epilog="Example: agentd cancel run-k3x9")
 def cancel(id: AnyId) -> None:
     """Stop a run, or an actor and its descendants."""
-    from agentd_cli import steering
+    from agentd_cli.commands.cancel import cancel
 
-    finish(steering.cancel(id))
+    finish(cancel(id))
 
 
 @app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd worker")
@@ -237,21 +245,19 @@ def worker(
     health_port: HealthPort = None,
 ) -> None:
     """Serve a cluster: run actors' turns."""
-    from agentd_cli import services
+    from agentd_cli.commands.worker import worker
 
     finish(
-        services.worker(
-            concurrency, health_port, unsandboxed=no_sandbox, mcp_commands=allow_mcp_commands
-        )
+        worker(concurrency, health_port, unsandboxed=no_sandbox, mcp_commands=allow_mcp_commands)
     )
 
 
 @app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd watcher")
 def watcher(health_port: HealthPort = None) -> None:
     """Serve a cluster: mirror events to files and the console."""
-    from agentd_cli import services
+    from agentd_cli.commands.watcher import watcher
 
-    finish(services.watcher(health_port))
+    finish(watcher(health_port))
 
 
 @app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd runner --toolchain rust")
@@ -262,17 +268,17 @@ def runner(
     health_port: HealthPort = None,
 ) -> None:
     """Serve a cluster: run the file and shell tools of a toolchain."""
-    from agentd_cli import services
+    from agentd_cli.commands.runner import runner
 
-    finish(services.runner(toolchain, concurrency, health_port, unsandboxed=no_sandbox))
+    finish(runner(toolchain, concurrency, health_port, unsandboxed=no_sandbox))
 
 
 @app.command(epilog="Example: agentd doctor")
 def doctor() -> None:
     """Check the key, Redis, the sandbox and the workers."""
-    from agentd_cli import doctoring
+    from agentd_cli.commands.doctor import doctor
 
-    finish(doctoring.examine())
+    finish(doctor())
 
 
 def _print_version(asked: bool) -> None:

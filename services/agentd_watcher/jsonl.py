@@ -9,10 +9,15 @@ from typing import BinaryIO
 
 import msgspec
 
-from agentd.actors.events import FORMAT, Event
+from agentd.actors.events import FORMAT, Event, decode_events
 from agentd.errors import AgentdError
 
-_decoder = msgspec.json.Decoder(Event)
+
+class _Header(msgspec.Struct):
+    """What can be read from a line of any format."""
+
+    seq: int
+    format: int = FORMAT
 
 
 def events_file(home: Path, run_id: str) -> Path:
@@ -20,13 +25,13 @@ def events_file(home: Path, run_id: str) -> Path:
 
 
 def _decode(data: bytes, file: object) -> list[Event]:
+    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     try:
-        events = _decoder.decode_lines(data.removeprefix(b"\xef\xbb\xbf"))
+        if data and msgspec.json.decode(data.partition(b"\n")[0], type=_Header).format > FORMAT:
+            raise AgentdError(f"{file} was written by a newer agentd. Upgrade agentd to read it.")
+        return decode_events(data)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise AgentdError(f"{file} is damaged: {error}. Move it away.") from None
-    if events and events[0].get("format", FORMAT) > FORMAT:
-        raise AgentdError(f"{file} was written by a newer agentd. Upgrade agentd to read it.")
-    return events
 
 
 def _last_line(file: BinaryIO) -> tuple[bytes, int]:
@@ -71,7 +76,7 @@ def _locked(path: Path) -> Iterator[tuple[BinaryIO, int]]:
         fcntl.flock(file, fcntl.LOCK_EX)
         line, end = _last_line(file)
         file.truncate(end)
-        yield file, _decode(line, path)[0]["seq"] if line else 0
+        yield file, _decode(line, path)[0].seq if line else 0
 
 
 def last_seq(path: Path) -> int:
@@ -79,14 +84,13 @@ def last_seq(path: Path) -> int:
         return seq
 
 
-def append(path: Path, events: list[Event]) -> int:
-    """Adds those that continue the file, and gives its last `seq`."""
+def append(path: Path, after: int, lines: list[str], *, is_last: bool) -> int:
+    """Adds those of the events after that `seq` which continue the file. Gives its last `seq`."""
     with _locked(path) as (file, seq):
-        new = [event for event in events if event["seq"] > seq]
-        if not new or new[0]["seq"] != seq + 1:
+        if not after <= seq < after + len(lines):  # another process has written them meanwhile
             return seq
-        file.write(msgspec.json.Encoder().encode_lines(new))
+        file.write("".join(f"{line}\n" for line in lines[seq - after :]).encode())
         file.flush()
-        if new[-1]["type"] == "run_complete":
+        if is_last:
             os.fsync(file)  # from now on Redis may forget the run
-        return int(new[-1]["seq"])
+        return after + len(lines)

@@ -10,7 +10,7 @@ import msgspec
 
 from agentd import environment
 from agentd.actors.blueprint import Behavior
-from agentd.actors.events import Event
+from agentd.actors.events import ActorCreated, BehaviorChanged, Event, RunCompleted, decode_events
 from agentd.changes import saved_work
 from agentd.errors import AgentdError
 from agentd.store import commands, queries
@@ -46,7 +46,7 @@ class Mirror:
     ) -> None:
         self._retention, self._on_tick = retention, on_tick
         self._redis, self._home, self._on_events = redis, home, on_events
-        self._faults: dict[str, str] = {}
+        self._problems: dict[str, str] = {}
         self._shutting_down = False
 
     def shutdown(self) -> None:
@@ -73,29 +73,32 @@ class Mirror:
 
     async def catch_up(self) -> bool:
         """Gives whether all is written. What cannot be written stays in Redis until it can."""
-        faults = {}
+        problems = {}
         for run_id in await queries.unmirrored_runs(self._redis):
             try:
                 await self._mirror(run_id)
             except (OSError, AgentdError) as error:
-                faults[run_id] = str(error)
-                if self._faults.get(run_id) != faults[run_id]:
+                problems[run_id] = str(error)
+                if self._problems.get(run_id) != problems[run_id]:
                     log.warning("cannot write the events of %s yet: %s", run_id, error)
-        self._faults = faults
-        return not faults
+        self._problems = problems
+        return not problems
 
     async def _mirror(self, run_id: str) -> None:
         prepare(self._home)
         path = jsonl.events_file(self._home, run_id)
-        seq, full = jsonl.last_seq(path), True
-        while full and (events := await queries.events(self._redis, run_id, seq)):
-            changing = (e for e in events if e["type"] in ("actor_create", "actor_become"))
-            actors = list({event["actor_id"] for event in changing})
+        seq, has_more = jsonl.last_seq(path), True
+        while has_more and (lines := await queries.event_lines(self._redis, run_id, seq)):
+            events = decode_events("\n".join(lines))
+            actors = list(
+                {e.actor_id for e in events if isinstance(e, ActorCreated | BehaviorChanged)}
+            )
             behaviors = await queries.behaviors(self._redis, actors)
             # Behaviors go first: once an event is in the file, it is never looked at again.
             for actor_id, behavior in zip(actors, behaviors, strict=True):
                 self._write_behavior(actor_id, behavior)
-            seq, full = jsonl.append(path, events), len(events) == queries.PAGE
+            seq = jsonl.append(path, seq, lines, is_last=isinstance(events[-1], RunCompleted))
+            has_more = len(lines) == queries.PAGE
             self._on_events(events)
         await commands.mark_mirrored(self._redis, run_id, seq)
 

@@ -1,20 +1,30 @@
 """A run as a tree of actors: one pure fold over its events, which serves every view."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from agentd.actors.events import Event, Outcome, outcome_of
+from agentd.actors import events
+from agentd.actors.capabilities import Capabilities
+from agentd.actors.events import Event, RunStopped
 from agentd.actors.ids import HUMAN
+from agentd.actors.outcome import Outcome
+from agentd.backend import Backend
 
 NEEDS_A_PERSON = ("answer", "approval", "cost_limit", "api")
+_NOT_BLOCKED = {
+    "results": "sleeping",
+    "message": "sleeping",
+    "model": "running",
+    "worker": "queued",
+}
+
+FeedEvent = events.MessageSent | events.BehaviorChanged
 
 
-def status_of(stop: Event) -> str:
+def status_of(stop: RunStopped) -> str:
     """A run's status as people are shown it, from the event that paused or finished it."""
-    interrupted = stop["type"] == "run_pause" and stop["reason"] == "interrupted"
-    return "interrupted" if interrupted else str(stop["status"])
+    return "interrupted" if (stop.status, stop.reason) == ("paused", "interrupted") else stop.status
 
 
 @dataclass(slots=True, eq=False)
@@ -24,7 +34,7 @@ class Node:
     kind: str
     parent: "Node | None"
     customer: str
-    capabilities: dict[str, Any]
+    capabilities: Capabilities
     behavior: str
     item: str
     began: str
@@ -35,7 +45,8 @@ class Node:
     detail: str = ""
     ended: str | None = None
     result_summary: str = ""
-    question: Event | None = None  # its last message to a person, or the call it asks about
+    # Its last message to a person, or the call that it asks about.
+    question: events.MessageSent | events.ActorWaits | None = None
     expected: int = 0
     calls: int = 0
     own_cost: float = 0.0
@@ -68,8 +79,8 @@ class Node:
         granted = self.capabilities
         if self.kind != "agent":
             return None
-        may = granted["depth_limit"] and "create" in granted["tools"]
-        return granted["create_limit"] - len(self.children) if may else 0
+        may_create = granted.depth_limit and "create" in granted.tools
+        return granted.create_limit - len(self.children) if may_create else 0
 
     @property
     def in_trouble(self) -> bool:
@@ -84,14 +95,14 @@ class Tree:
         self.nodes: dict[str, Node] = {}
         self.seq = 0
         self.last_timestamp = ""
-        self.stop: Event | None = None  # the event that paused or finished the run
+        self.stop: RunStopped | None = None  # the event that paused or finished the run
         self.abandoned = False  # no process is working on it, so no more events will come
         self.calls = 0
         self.cache_saved = 0.0
         self.scripted = False
         self.stuck: dict[str, Node] = {}  # those that only a person can help
         self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
-        self.feed: deque[Event] = deque(maxlen=200)
+        self.feed: deque[FeedEvent] = deque(maxlen=200)
 
     @property
     def root(self) -> Node | None:
@@ -106,76 +117,78 @@ class Tree:
     def outcome(self) -> Outcome:
         """For a run that was left while still running, as if it had been interrupted here."""
         if self.stop:
-            return outcome_of(self.stop)
+            return Outcome.at(self.stop)
         root = self.root
-        spent = (root.cost, root.unconfirmed) if root else (0.0, 0.0)
         return Outcome(
-            self.run_id,
-            root.id if root else "",
-            "paused",
-            None,
-            "interrupted",
-            *spent,
-            len(self.nodes),
-            self.calls,
+            run_id=self.run_id,
+            root_id=root.id if root else "",
+            status="paused",
+            result=None,
+            reason="interrupted",
+            cost_usd=root.cost if root else 0.0,
+            unconfirmed_usd=root.unconfirmed if root else 0.0,
+            actors=len(self.nodes),
+            model_calls=self.calls,
         )
 
     def concerns(self, event: Event, top: Node) -> bool:
         """Whether the event is about `top` or a descendant, or is a message to one."""
-        nodes = (self.nodes.get(event.get(key, "")) for key in ("actor_id", "to"))
-        return top is self.root or any(node and top in node.lineage() for node in nodes)
+        ids = [event.actor_id]
+        if isinstance(event, events.MessageSent):
+            ids.append(event.to)
+        nodes = filter(None, map(self.nodes.get, ids))
+        return top is self.root or any(top in node.lineage() for node in nodes)
 
     def apply(self, event: Event) -> None:
-        self.seq, self.last_timestamp = event["seq"], event["timestamp"]
-        kind = event["type"]
-        if kind == "actor_create":
-            return self._create(event)
-        if (node := self.nodes.get(event["actor_id"])) is None:
-            return None
-        match kind:
-            case "actor_send":
-                self._send(node, event)
-            case "actor_receive" | "tool_result":
-                self._move(node, "running", "model" if node.kind == "agent" else "")
-            case "model_call":
-                node.calls, self.calls = node.calls + 1, self.calls + 1
-                self.cache_saved += event["cache_saved_usd"]
-                self.scripted |= event["model"] == "scripted"
-                self._spend(node, event["cost_usd"], 0.0)
-            case "tool_call":
-                self._move(node, "running", event["tool"], event["input_summary"])
-            case "actor_wait":
-                self._wait(node, event)
-            case "actor_become":
-                node.behavior = event["new_behavior"]
-                self.feed.append(event)
-            case "model_retry":
-                self._spend(node, 0.0, event["unconfirmed_usd"])
-            case "actor_complete":
-                self._end(node, event)
-            case "run_pause" | "run_complete":
-                self.stop = event
-            case "run_resume":
-                self.stop, node.limit = None, event["cost_limit"]
-                for stuck in [
-                    n for n in self.stuck.values() if n.activity in ("cost_limit", "api")
-                ]:
-                    self._move(stuck, "queued")
-        return None
+        self.seq, self.last_timestamp = event.seq, event.timestamp
+        if isinstance(event, events.ActorCreated):
+            self._create(event)
+        elif node := self.nodes.get(event.actor_id):
+            self._apply_to(node, event)
 
-    def _create(self, event: Event) -> None:
-        parent, granted = self.nodes.get(event["parent_id"]), event["capabilities"]
-        node = self.nodes[event["child_id"]] = Node(
-            id=event["child_id"],
-            name=event["name"],
-            kind=event["kind"],
+    def _apply_to(self, node: Node, event: Event) -> None:
+        match event:
+            case events.MessageSent():
+                self._send(node, event)
+            case events.MessageReceived() | events.ToolReturned():
+                self._move(node, "running", "model" if node.kind == "agent" else "")
+            case events.ModelCalled():
+                node.calls, self.calls = node.calls + 1, self.calls + 1
+                self.cache_saved += event.cache_saved_usd
+                self.scripted |= event.model == "scripted"
+                self._spend(node, event.cost_usd, 0.0)
+            case events.ToolCalled():
+                self._move(node, "running", event.tool, event.input_summary)
+            case events.ActorWaits():
+                self._wait(node, event)
+            case events.ActorEnded():
+                self._end(node, event)
+            case events.BehaviorChanged():
+                node.behavior = event.new_behavior
+                self.feed.append(event)
+            case events.ModelRetried():
+                self._spend(node, 0.0, event.unconfirmed_usd)
+            case events.RunStopped():
+                self.stop = event
+            case events.RunResumed():
+                self.stop, node.limit = None, event.cost_limit
+                for stuck in list(self.stuck.values()):
+                    if stuck.activity in ("cost_limit", "api"):
+                        self._move(stuck, "queued")
+
+    def _create(self, event: events.ActorCreated) -> None:
+        parent, granted = self.nodes.get(event.parent_id or ""), event.capabilities
+        node = self.nodes[event.child_id] = Node(
+            id=event.child_id,
+            name=event.name,
+            kind=event.kind,
             parent=parent,
-            customer=event["customer"],
+            customer=event.customer,
             capabilities=granted,
-            behavior=event["behavior"],
-            item=event.get("item", ""),
-            began=event["timestamp"],
-            limit=granted["cost_limit"],
+            behavior=event.behavior,
+            item=event.item or "",
+            began=event.timestamp,
+            limit=granted.cost_limit,
         )
         if parent:
             parent.children.append(node)
@@ -184,37 +197,31 @@ class Tree:
         for above in node.lineage():
             above.size, above.live = above.size + 1, above.live + 1
 
-    def _send(self, node: Node, event: Event) -> None:
+    def _send(self, node: Node, event: events.MessageSent) -> None:
         self.feed.append(event)
-        addressee = self.nodes.get(event["to"])
-        if addressee and event["kind"] == "result":
+        addressee = self.nodes.get(event.to)
+        if addressee and event.kind == "result":
             addressee.expected -= 1
         elif (
             addressee
-            and addressee.activity in ("answer", "message", "results")
             and not addressee.ended
+            and addressee.activity in ("answer", "message", "results")
         ):
             self._move(addressee, "queued")
-        elif event["to"] == HUMAN and event["kind"] == "message":
+        elif event.to == HUMAN and event.kind == "message":
             node.question = event
 
-    def _wait(self, node: Node, event: Event) -> None:
-        waiting_for = event["waiting_for"]
-        states = {
-            "results": "sleeping",
-            "message": "sleeping",
-            "model": "running",
-            "worker": "queued",
-        }
-        state = states.get(waiting_for, "blocked")
-        self._move(node, state, "" if state == "queued" else waiting_for, event.get("detail", ""))
+    def _wait(self, node: Node, event: events.ActorWaits) -> None:
+        waiting_for = event.waiting_for
+        state = _NOT_BLOCKED.get(waiting_for, "blocked")
+        self._move(node, state, "" if state == "queued" else waiting_for, event.detail or "")
         if waiting_for == "approval":
             node.question = event
 
-    def _end(self, node: Node, event: Event) -> None:
-        self._move(node, event["status"], event["reason"] or "")
-        self._spend(node, 0.0, event.get("unconfirmed_usd", 0.0))
-        node.ended, node.result_summary = event["timestamp"], event["result_summary"]
+    def _end(self, node: Node, event: events.ActorEnded) -> None:
+        self._move(node, event.status, event.reason or "")
+        self._spend(node, 0.0, event.unconfirmed_usd)
+        node.ended, node.result_summary = event.timestamp, event.result_summary
         for above in node.lineage():
             above.live -= 1
 
@@ -228,11 +235,27 @@ class Tree:
             self.waiting[activity] += 1
             if activity in NEEDS_A_PERSON:
                 self.stuck[node.id] = node
-        if change := node.in_trouble - was_in_trouble:
+        if node.in_trouble != was_in_trouble:
             for above in node.lineage():
-                above.troubled += change
+                above.troubled += 1 if node.in_trouble else -1
 
     def _spend(self, node: Node, cost: float, unconfirmed: float) -> None:
         node.own_cost += cost
         for above in node.lineage() if cost or unconfirmed else ():
             above.cost, above.unconfirmed = above.cost + cost, above.unconfirmed + unconfirmed
+
+
+def fold(run_id: str, run_events: Iterable[Event]) -> Tree:
+    tree = Tree(run_id)
+    for event in run_events:
+        tree.apply(event)
+    return tree
+
+
+async def load_tree(backend: Backend, run_id: str) -> tuple[Tree, list[Event]]:
+    """The run as it stands, and its events."""
+    has_died = backend.has_died(run_id)  # asked first, so that no last event is missed
+    run_events = await backend.event_reader(run_id)()
+    tree = fold(run_id, run_events)
+    tree.abandoned = has_died
+    return tree, run_events

@@ -17,4 +17,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     if nearest := get_close_matches(word.lower(), choices, n=1, cutoff=0.5):
         return f'Did you mean "{nearest[0]}"?'
-    return f"Known: {', '.join(choices[:40]) or 'none'}{' and more' * (len(choices) > 40)}."
+    more = " and more" if len(choices) > 40 else ""
+    return f"Known: {', '.join(choices[:40]) or 'none'}{more}."

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from agentd.actors.events import FORMAT
 from support.model import WAIT, Say, by_task, call, counting_tree, in_turn
 from support.processes import AGENTD, eventually, free_port, processes_naming
 
@@ -147,7 +148,7 @@ def test_what_a_newer_release_stored_is_refused(folder, model):
         folder.root / f"state/agentd/runs/{run_id}/run.json",
         folder.path / f"_/events/{run_id}.jsonl",
     ):
-        file.write_text(file.read_text().replace('"format":1', '"format":2'))
+        file.write_text(file.read_text().replace(f'"format":{FORMAT}', '"format":999'))
     for command in ("resume", "watch"):
         folder.agentd(command, run_id, code=2)
         assert "newer agentd" in folder.stderr

@@ -121,18 +121,20 @@ async def test_an_actor_that_kills_its_workers_runs_alone_and_then_fails(stack, 
 
 
 async def test_after_retention_redis_holds_as_many_keys_as_before(stack, model):
-    mirror = Mirror(stack.client.redis, stack.folder.path / "_")
+    mirror = Mirror(stack.connection, stack.folder.path / "_")
     model.script = counting_tree(1, 2)
-    await commands.purge(stack.client.redis, 0)
+    await stack.run("DEPTH 1")  # what the first run leaves is not kept for each run
+    await mirror.catch_up()
+    await commands.purge(stack.connection, 0)
     before = set(stack.redis.client.keys())
     started = [await stack.submit("DEPTH 0", timeout=600) for _ in range(200)]
     assert {(await run.result()).result for run in started} == {"leaves=2"}
-    await commands.purge(stack.client.redis, 0)
+    await commands.purge(stack.connection, 0)
     assert stack.redis.client.zcard("agentd:runs") == 200  # none has been mirrored yet
     await mirror.catch_up()
-    await commands.purge(stack.client.redis, 0)
+    await commands.purge(stack.connection, 0)
     assert set(stack.redis.client.keys()) == before
-    assert Counter(e["type"] for e in stack.folder.events())["run_complete"] == 200
+    assert Counter(e["type"] for e in stack.folder.events())["run_complete"] == 201
 
 
 def test_the_watcher_goes_on_from_a_torn_file(cluster, redis, model):
@@ -178,7 +180,7 @@ def test_a_redis_that_may_evict_is_refused_and_one_without_config_works(folder, 
 
 
 async def test_a_newer_format_is_refused(idle_stack):
-    idle_stack.redis.client.set("agentd:format", 2)
+    idle_stack.redis.client.set("agentd:format", 999)
     with pytest.raises(AgentdError, match="newer agentd"):
         await idle_stack.submit()
     with pytest.raises(AgentdError, match="newer agentd"):

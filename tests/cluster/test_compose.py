@@ -119,6 +119,15 @@ def test_the_stack_gives_the_exact_answer_though_workers_are_killed_and_cut_off(
         assert not [word for word in (KEY, "redis://", "password", "REACHED") if word in told]
         assert model.rejected == []
 
+        folder.write("notes.txt", "mine\n")
+        os.chown(folder.path / "notes.txt", (folder.path / "made").stat().st_uid, -1)
+        model.script = in_turn(call("bash", command="echo theirs > notes.txt; rm made"), "done")
+        changed = json.loads(agentd("run", folder.task(), "--json"))
+        assert changed["changed_files"] == ["made", "notes.txt"]
+        assert "+theirs" in agentd("diff", changed["run_id"])
+        agentd("undo", changed["run_id"])
+        assert (folder.read("notes.txt"), folder.read("made")) == ("mine\n", "made\n")
+
 
 def test_the_kubernetes_manifests_run_the_images_commands():
     import yaml

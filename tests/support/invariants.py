@@ -1,6 +1,9 @@
 """What is true of every run, whatever happened in it."""
 
+import json
 from collections import Counter, defaultdict
+
+from agentd.actors.events import as_public, decode_events
 
 
 def of_type(events, kind):
@@ -23,8 +26,15 @@ def check_events(events):
     assert handled <= mailed and ended <= created and reported == ended
     if events[-1]["type"] == "run_complete":
         assert handled == mailed and ended == created
+    _check_types(events)
     _check_order(events)
     _check_limits(events)
+
+
+def _check_types(events):
+    """Each field that Redis writes is one that the typed event has."""
+    typed = decode_events("\n".join(map(json.dumps, events)))
+    assert [as_public(event) for event in typed] == events
 
 
 def _check_order(events):

@@ -1,11 +1,12 @@
 """A client and workers in the test's own event loop, on real Redis and the real SDK."""
 
 import asyncio
+import json
 from contextlib import AsyncExitStack, suppress
 
-from agentd.store import queries
+from agentd.store.connection import Connection
 from agentd.tools.toolbox import this_host
-from agentd_cli.engine import make_worker
+from agentd_worker.build import build_worker
 from support.invariants import check_events, of_type
 from support.model import MODEL
 
@@ -18,7 +19,8 @@ async def soon(condition, seconds=30):
 
 
 class Stack:
-    def __init__(self, folder, redis, client):
+    def __init__(self, folder, redis, client, connection):
+        self.connection = connection
         self.folder, self.redis, self.client, self._workers = folder, redis, client, []
 
     async def add_worker(self, url=None, concurrency=100, **host):
@@ -30,9 +32,8 @@ class Stack:
                 place = this_host(self.folder.path, **{"unsandboxed": False} | host)
                 home = self.folder.path / "_"
                 options = {"concurrency": concurrency, "on_tick": ticked.set}
-                await (
-                    await make_worker(stack, url or self.redis.url, place, home, **options)
-                ).serve()
+                redis = await stack.enter_async_context(Connection.open(url or self.redis.url))
+                await build_worker(stack, redis, place, home, **options).serve()
 
         self._workers.append(asyncio.create_task(serve()))
         await asyncio.wait_for(ticked.wait(), 30)
@@ -68,10 +69,8 @@ class Stack:
         return outcome
 
     async def events_of(self, run):
-        events = []
-        while page := await queries.events(self.client.redis, run.id, len(events)):
-            events += page
-        return events
+        entries = self.redis.client.xrange(f"agentd:run:{run.id}:events")
+        return [json.loads(fields["event"]) for _, fields in entries]
 
     def of_type(self, kind):
         return of_type(self.events, kind)

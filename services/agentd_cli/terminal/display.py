@@ -4,10 +4,20 @@ import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from agentd.actors.events import Event
+from agentd.actors.events import Event, MessageSent, RunNotice, ToolReturned
 from agentd_cli.output import is_terminal, tell
 from agentd_watcher.tree import Tree
 from agentd_watcher.views.lines import event_line
+
+
+def _is_notable(event: Event) -> bool:
+    """Words for a person, and a tool that was left out, are printed whatever else is shown."""
+    match event:
+        case MessageSent():
+            return event.is_for_a_person
+        case ToolReturned():
+            return event.call_id is None
+    return isinstance(event, RunNotice)
 
 
 class Display:
@@ -23,10 +33,7 @@ class Display:
         self._printer = ThreadPoolExecutor(1)  # a pipe that nobody reads must not stop the run
 
     def note(self, event: Event) -> None:
-        """Words for a person, and a server that was left out, are kept whatever else is shown."""
-        left_out = event.get("call_id", "") is None
-        notable = "payload" in event or left_out or event["type"] == "run_notice"
-        if (notable or self._prints_all) and (line := event_line(event)):
+        if (self._prints_all or _is_notable(event)) and (line := event_line(event)):
             self._lines.append(line)
 
     def notice(self, text: str) -> None:

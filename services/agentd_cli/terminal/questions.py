@@ -9,7 +9,8 @@ import termios
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from agentd.client import Client
+from agentd.actors.events import ActorWaits, MessageSent
+from agentd.runs import Run
 from agentd.store.refusals import Refused
 from agentd_cli.output import tell
 from agentd_watcher.tree import Node, Tree
@@ -27,22 +28,22 @@ def _keyboard() -> int | None:
 
 
 class Asker:
-    def __init__(self, client: Client, tree: Tree) -> None:
-        self._client, self._tree, self._keyboard = client, tree, _keyboard()
+    def __init__(self, run: Run, tree: Tree) -> None:
+        self._run, self._tree, self._keyboard = run, tree, _keyboard()
         self._asked: set[int] = set()
 
     def next(self) -> Node | None:
         """An actor that has a new question, if there is anybody to ask."""
         for node in self._tree.stuck.values() if self._keyboard is not None else ():
             asks = node.activity in ("answer", "approval")
-            if asks and node.question and node.question["seq"] not in self._asked:
+            if asks and node.question and node.question.seq not in self._asked:
                 return node
         return None
 
     async def ask(self, node: Node, keep_waiting: Callable[[], Awaitable[bool]]) -> None:
         assert node.question and self._keyboard is not None
         asked, keyboard, is_approval = node.question, self._keyboard, node.activity == "approval"
-        self._asked.add(asked["seq"])
+        self._asked.add(asked.seq)
         if is_approval:  # what was typed before the call was shown is no answer to it
             termios.tcflush(keyboard, termios.TCIFLUSH)
         tell(question(node))
@@ -50,18 +51,20 @@ class Asker:
         while not (await asyncio.to_thread(select.select, [keyboard], [], [], 0.2))[0]:
             still_open = node.id in self._tree.stuck and node.question is asked
             if not (still_open and await keep_waiting()):
-                self._asked.remove(asked["seq"])
-                return tell("")
-        if not (typed := os.read(keyboard, 65536)):
+                self._asked.remove(asked.seq)
+                tell("")
+                return
+        if typed := os.read(keyboard, 65536):
+            with suppress(Refused):  # it may have been answered or cancelled from elsewhere
+                await self._answer(node.id, asked, typed.decode(errors="replace").strip())
+        else:
             self._keyboard = None
-            return tell("")
-        answer = typed.decode(errors="replace").strip()
-        with suppress(Refused):  # it may have been answered or cancelled from elsewhere meanwhile
-            if not is_approval:
-                return await self._client.send(node.id, answer)
-            approved = answer.lower() in ("y", "yes")
-            reason = "" if approved or answer.lower() in ("n", "no") else answer
-            await self._client.decide(
-                node.id, approved=approved, reason=reason, call_id=asked["call_id"]
-            )
-        return None
+            tell("")
+
+    async def _answer(self, actor_id: str, asked: MessageSent | ActorWaits, answer: str) -> None:
+        if not isinstance(asked, ActorWaits):
+            await self._run.send(answer, to=actor_id)
+            return
+        approved = answer.lower() in ("y", "yes")
+        reason = "" if approved or answer.lower() in ("n", "no") else answer
+        await self._run.decide(actor_id, approved=approved, reason=reason, call_id=asked.call_id)

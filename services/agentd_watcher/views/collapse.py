@@ -24,6 +24,7 @@ class Row(NamedTuple):
 
 
 def _urgency(node: Node) -> int:
+    """0 for trouble, 1 for work under way, 2 for an actor that only waits, and 3 once it ends."""
     if node.troubled:
         return 0
     if not node.live:
@@ -49,7 +50,11 @@ def _choose(top: Node, rows: int) -> set[Node]:
         assert node.parent
         before, siblings = shown_children[node.parent], len(node.parent.children)
         # The first child shown also needs a line for the folded ones, and the last frees it.
-        cost = 1 + (before == 0) - (before + 1 == siblings)
+        cost = 1
+        if before == 0:
+            cost += 1
+        if before + 1 == siblings:
+            cost -= 1
         if cost > rows or (urgency and before >= SIBLINGS and cost):
             continue
         chosen.add(node)

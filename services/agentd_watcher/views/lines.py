@@ -2,16 +2,19 @@
 
 from datetime import UTC, datetime
 
-from agentd.actors.events import Event, Outcome
+from agentd.actors import events
+from agentd.actors.events import Event
 from agentd.actors.money import usd
+from agentd.actors.outcome import Outcome
 from agentd.actors.tool_names import ACTOR_TOOLS
 from agentd.text import as_text, one_line, printable
-from agentd_watcher.tree import Node, Tree
+from agentd_watcher.tree import FeedEvent, Node, Tree
 
 _MOST_FILES = 20
+_MOST_QUESTIONS = 10
 _WAITING = {
     "message": "waits for a message",
-    "money": "waits for money",
+    "money": "waits for budget",
     "cost_limit": "out of money",
     "rate_limit": "rate limited",
     "retry": "will retry",
@@ -28,12 +31,13 @@ def counted(number: int, thing: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    whole = int(seconds := max(seconds, 0))
-    if whole < 60:
+    seconds = max(seconds, 0)
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if not minutes:
         return f"{seconds:.1f}s"
-    if whole < 3600:
-        return f"{whole // 60}m{whole % 60:02}s"
-    return f"{whole // 3600}h{whole // 60 % 60:02}m" if whole < 360_000 else f"{whole // 86_400}d"
+    if not hours:
+        return f"{minutes}m{int(seconds) % 60:02}s"
+    return f"{hours}h{minutes % 60:02}m" if hours < 100 else f"{hours // 24}d"
 
 
 def elapsed(tree: Tree, node: Node) -> str:
@@ -48,8 +52,10 @@ def totals(tree: Tree) -> str:
     if not (root := tree.root):
         return ""
     parts = [usd(root.cost) + (" (scripted model)" if tree.scripted else "")]
-    parts += [f"{usd(root.unconfirmed)} unconfirmed"] * (root.unconfirmed > 0)
-    parts += [f"cache saved {usd(max(tree.cache_saved, 0))}"] * (not tree.scripted)
+    if root.unconfirmed:
+        parts.append(f"{usd(root.unconfirmed)} unconfirmed")
+    if not tree.scripted:
+        parts.append(f"cache saved {usd(max(tree.cache_saved, 0))}")
     parts += [counted(tree.calls, "call"), counted(root.size, "actor"), elapsed(tree, root)]
     return " · ".join(parts)
 
@@ -57,7 +63,7 @@ def totals(tree: Tree) -> str:
 def activity(node: Node) -> str:
     if node.ended:
         said = node.result_summary if node.state == "completed" else node.activity
-        return one_line(f"{node.state}: {said}" if said else node.state)
+        return one_line(_with_reason(node.state, said))
     if node.activity == "results":
         return f"waits for {counted(node.expected, 'result')}" if node.expected else "queued"
     if node.state == "running" and node.activity == "model":
@@ -66,53 +72,56 @@ def activity(node: Node) -> str:
     return one_line(f"{words or node.state} {node.detail}")
 
 
-def message_line(event: Event) -> tuple[str, str]:
+def _with_reason(status: str, reason: str | None) -> str:
+    return f"{status}: {reason}" if reason else status
+
+
+def message_line(event: FeedEvent) -> tuple[str, str]:
     """Who, and what, for a message or a `become`."""
-    if event["type"] == "actor_become":
-        reason = f" ({event['reason']})" if event["reason"] else ""
-        return f"{event['actor_id']} became", one_line(event["new_behavior"] + reason)
-    obvious = event["kind"] == "notice" or event["customer"] in (event["from"], event["to"])
-    customer = "" if obvious else f" for {event['customer']}"
-    said = one_line(as_text(event.get("payload", event["payload_summary"])))
-    return f"{event['from']} → {event['to']}", f"{event['kind']}{customer}: {said}"
+    if isinstance(event, events.BehaviorChanged):
+        reason = f" ({event.reason})" if event.reason else ""
+        return f"{event.actor_id} became", one_line(event.new_behavior + reason)
+    is_obvious = event.kind == "notice" or event.customer in (event.sender, event.to)
+    customer = "" if is_obvious else f" for {event.customer}"
+    said = as_text(event.payload) if event.is_for_a_person else event.payload_summary
+    return f"{event.sender} → {event.to}", f"{event.kind}{customer}: {one_line(said)}"
 
 
 def event_line(event: Event) -> str | None:
     """None for an event that would only repeat its neighbours."""
-    actor = event["actor_id"]
+    text = _describe(event)
+    return text and f"{event.timestamp[11:19]} {one_line(text)}"
+
+
+def _describe(event: Event) -> str | None:
+    actor = event.actor_id
     match event:
-        case {"type": "actor_send" | "actor_become"}:
-            text = " ".join(message_line(event))
-        case {"type": "model_call"}:
-            took = duration(event["duration_ms"] / 1000)
-            text = f"{actor} called {event['model']}: {usd(event['cost_usd'])}, {took}"
-        case {"type": "model_retry"}:
-            text = f"{actor} got no reply: {event['reason']}"
-        case {"type": "tool_call", "tool": tool} if tool not in ACTOR_TOOLS:
-            text = f"{actor} {tool} {event['input_summary']}"
-        case {"type": "tool_result", "is_error": True}:
-            text = f"{actor} {event['tool']} failed: {event['result_summary']}"
-        case {"type": "actor_wait", "waiting_for": reason} if (
-            reason in _WAITING and reason != "cache"
-        ):
-            text = f"{actor} {_WAITING[reason]} {event.get('detail', '')}"
-        case {"type": "actor_complete"}:
-            text = f"{actor} {event['status']}" + (
-                f": {event['reason']}" if event["reason"] else ""
-            )
-        case {"type": "run_notice"}:
-            text = event["text"]
-        case {"type": "message_dropped"}:
-            text = f"{actor} never read a {event['kind']} from {event['from']}"
-        case {"type": "run_start" | "run_resume"}:
-            text = f"{event['run_id']} {'started' if event['type'] == 'run_start' else 'resumed'}"
-        case {"type": "run_pause" | "run_complete"}:
-            text = f"{event['run_id']} {event['status']}" + (
-                f": {event['reason']}" if event["reason"] else ""
-            )
-        case _:
-            return None
-    return f"{event['timestamp'][11:19]} {one_line(text)}"
+        case events.MessageSent() | events.BehaviorChanged():
+            return " ".join(message_line(event))
+        case events.ModelCalled():
+            took = duration(event.duration_ms / 1000)
+            return f"{actor} called {event.model}: {usd(event.cost_usd)}, {took}"
+        case events.ModelRetried():
+            return f"{actor} got no reply: {event.reason}"
+        case events.ToolCalled() if event.tool not in ACTOR_TOOLS:
+            return f"{actor} {event.tool} {event.input_summary}"
+        case events.ToolReturned(is_error=True):
+            return f"{actor} {event.tool} failed: {event.result_summary}"
+        case events.ActorWaits(waiting_for=reason) if reason in _WAITING and reason != "cache":
+            return f"{actor} {_WAITING[reason]} {event.detail or ''}"
+        case events.ActorEnded():
+            return f"{actor} {_with_reason(event.status, event.reason)}"
+        case events.MessageDropped():
+            return f"{actor} never read a {event.kind} from {event.sender}"
+        case events.RunNotice():
+            return event.text
+        case events.RunStarted():
+            return f"{event.run_id} started"
+        case events.RunResumed():
+            return f"{event.run_id} resumed"
+        case events.RunStopped():
+            return f"{event.run_id} {_with_reason(event.status, event.reason)}"
+    return None
 
 
 def changed_files(outcome: Outcome) -> list[str]:
@@ -124,20 +133,20 @@ def changed_files(outcome: Outcome) -> list[str]:
     lines += [f"  {one_line(path)}" for path in files[:_MOST_FILES]]
     if len(files) > _MOST_FILES:
         lines.append(f"  and {len(files) - _MOST_FILES:,} more")
-    return [
-        *lines,
-        f"To see the changes: agentd diff {run_id}. To take them back: agentd undo {run_id}",
-    ]
+    lines.append(f"To see the changes: agentd diff {run_id}")
+    return [*lines, f"To take them back: agentd undo {run_id}"]
 
 
 def question(node: Node) -> str:
     """What a person is asked, whole: an approval covers exactly what was shown."""
-    asked = node.question or {}
-    if node.activity == "approval":
-        arguments = (f"{name}: {as_text(value)}" for name, value in asked["input"].items())
-        listed = "".join("\n  " + argument.replace("\n", "\n  | ") for argument in arguments)
-        return printable(f"{node.id} asks to call {node.detail}:{listed}")
-    return printable(f"{node.id} asks: {as_text(asked.get('payload', ''))}")
+    match node.question:
+        case events.ActorWaits(input=given):
+            arguments = (f"{name}: {as_text(value)}" for name, value in (given or {}).items())
+            listed = "".join("\n  " + argument.replace("\n", "\n  | ") for argument in arguments)
+            return printable(f"{node.id} asks to call {node.detail}:{listed}")
+        case events.MessageSent(payload=payload):
+            return printable(f"{node.id} asks: {as_text(payload)}")
+    return f"{node.id} waits for a person."
 
 
 def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
@@ -145,18 +154,12 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     resume, lines = f"agentd resume {tree.run_id}", []
     stuck = list(tree.stuck.values())
     asking = [node for node in stuck if node.activity in ("answer", "approval")]
-    for node in asking[:10]:
-        lines.append(question(node))
-        if node.activity == "answer":
-            lines.append(f"  Answer with: agentd send {node.id} TEXT")
-        elif node.question:
-            call = one_line(node.question["call_id"])
-            lines.append(
-                f"  Answer with: agentd approve {node.id} --call {call}, or agentd deny {node.id}"
-            )
-    lines += [f"And {len(asking) - 10} more."] * (len(asking) > 10)
-    if faults := {node.detail for node in stuck if node.activity == "api"}:
-        lines.append(f"The API did not take the call: {one_line('; '.join(sorted(faults)))}")
+    for node in asking[:_MOST_QUESTIONS]:
+        lines += [question(node), f"  Answer with: {_how_to_answer(node)}"]
+    if len(asking) > _MOST_QUESTIONS:
+        lines.append(f"And {len(asking) - _MOST_QUESTIONS} more.")
+    if errors := {node.detail for node in stuck if node.activity == "api"}:
+        lines.append(f"The API did not take the call: {one_line('; '.join(sorted(errors)))}")
         lines.append(f"  When that is fixed: {resume}")
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
@@ -164,3 +167,10 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     if not lines or (asking and needs_resume) or tree.status == "interrupted":
         lines.append(f"To go on: {resume}")
     return lines
+
+
+def _how_to_answer(node: Node) -> str:
+    if isinstance(node.question, events.ActorWaits):
+        call = one_line(node.question.call_id or "")
+        return f"agentd approve {node.id} --call {call}, or agentd deny {node.id}"
+    return f"agentd send {node.id} TEXT"

@@ -69,7 +69,9 @@ def _money(dollars: float) -> str:
     """Six characters at most."""
     if dollars >= 100_000:
         return f"${dollars / 1000:.0f}k"
-    return f"${dollars:.{3 if dollars < 9.999 else 2 if dollars < 99.99 else 0}f}"
+    if dollars >= 99.99:
+        return f"${dollars:.0f}"
+    return f"${dollars:.2f}" if dollars >= 9.999 else f"${dollars:.3f}"
 
 
 def _branch(row: Row, widths: _Widths) -> str:
@@ -80,7 +82,8 @@ def _folded_line(row: Row, folded: Folded, widths: _Widths) -> Line:
     branch = _branch(row, widths)
     states = sorted(folded.states.most_common(), key=lambda counted: counted[0] != "failed")
     counts = [f"{number:,} {state}" for state, number in states]
-    counts += [f"{folded.below:,} below them"] * (folded.below > 0)
+    if folded.below:
+        counts.append(f"{folded.below:,} below them")
     text = cell(f"{_label(row)}: {', '.join(counts)}", sum(widths) + 8 - len(branch))
     style = "red" if "failed" in folded.states else "dim"
     return [(branch, "dim"), (text, style), (f"{_money(folded.cost):>7}", "dim")]

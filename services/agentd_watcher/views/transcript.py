@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from agentd.actors import records
-from agentd.actors.events import Event
+from agentd.actors.events import BehaviorChanged, Event, MessageSent
 from agentd.actors.message import Message
 from agentd.text import as_text, one_line, printable
 
@@ -16,11 +16,9 @@ def section(heading: str, body: str = "") -> str:
 
 
 def message_section(message: Message) -> str:
-    status = (
-        f", {message.status}" + (f": {message.reason}" if message.reason else "")
-        if message.status
-        else ""
-    )
+    status = f", {message.status}" if message.status else ""
+    if message.status and message.reason:
+        status += f": {message.reason}"
     context = "".join(f"\n\n[{name}]\n{as_text(value)}" for name, value in message.context.items())
     return section(
         f"◀ {message.kind} from {message.sender}{status}", as_text(message.payload) + context
@@ -38,7 +36,8 @@ def conversation(history: Iterable[records.Record]) -> Iterator[str]:
             case records.Replied():
                 thoughts = (block.get("thinking") for block in record.content)
                 yield from (section("▶ thinks", thought) for thought in thoughts if thought)
-                yield from [section("▶ says", record.text)] if record.text else []
+                if record.text:
+                    yield section("▶ says", record.text)
                 for call in record.calls:
                     arguments = "\n".join(f"{k}: {as_text(v)}" for k, v in call.input.items())
                     yield section(f"▶ calls {call.name}", arguments)
@@ -64,18 +63,16 @@ def mermaid(events: Iterable[Event]) -> Iterator[str]:
     names: dict[str, str] = {}
     yield "sequenceDiagram"
     for event in events:
-        if event["type"] not in ("actor_send", "actor_become"):
+        if not isinstance(event, MessageSent | BehaviorChanged):
             continue
-        parties = (
-            [event["from"], event["to"]] if event["type"] == "actor_send" else [event["actor_id"]]
-        )
+        parties = [event.sender, event.to] if isinstance(event, MessageSent) else [event.actor_id]
         for party in parties:
             if party not in names:
                 names[party] = f"p{len(names)}"
                 yield f"    participant {names[party]} as {party}"
-        if event["type"] == "actor_become":
-            yield f"    Note over {names[parties[0]]}: became {text(event['new_behavior'])}"
+        if isinstance(event, BehaviorChanged):
+            yield f"    Note over {names[parties[0]]}: became {text(event.new_behavior)}"
         else:
-            arrow = "-->>" if event["kind"] == "result" else "->>"
+            arrow = "-->>" if event.kind == "result" else "->>"
             route = arrow.join(names[party] for party in parties)
-            yield f"    {route}: {event['kind']} {text(event['payload_summary'])}"
+            yield f"    {route}: {event.kind} {text(event.payload_summary)}"

@@ -42,7 +42,8 @@ async def compact(agent: Agent) -> None:
         f"[assistant]\n{_transcript(blocks_of(exchange.without_thinking))}"
         for exchange in conversation.exchanges
     )
-    text = f"{frames.frame('transcript', {}, shorten(past, room))}\n\n{instructions('summarize')}"
+    shown = shorten(past, room) if conversation.overflows > 1 else past  # it fitted the last call
+    text = f"{frames.frame('transcript', {}, shown)}\n\n{instructions('summarize')}"
     request = ModelRequest.of(lease.settings, [message("user", [{"type": "text", "text": text}])])
     awaited = await queries.still_to_report(lease.redis, lease.actor.id)
 

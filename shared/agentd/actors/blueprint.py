@@ -127,3 +127,6 @@ class Definition(Struct, frozen=True):
     root: Blueprint
     setup: Setup
     notices: tuple[str, ...] = ()
+
+    def uses_the_api(self) -> bool:
+        return self.setup.script is None and self.root.calls_a_model()

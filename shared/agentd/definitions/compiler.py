@@ -19,9 +19,7 @@ from agentd.errors import suggest
 
 ARGUMENTS = "$ARGUMENTS"
 _DECLARATION = {"description", "required", "default", "type"}  # as other tools declare inputs
-_MOST_TEXT = (
-    16 * MAX_BYTES
-)  # of all steps together, counting a file once for each step that runs it
+_MOST_TEXT = 16 * MAX_BYTES  # of all steps, counting a file once for each step that runs it
 
 
 def is_workflow(file: Path) -> bool:
@@ -158,13 +156,13 @@ def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:
     actions = [action for action in ("run", "prompt", "shell") if action in written]
     if len(actions) != 1:
         place.report("a step has exactly one of `run`, `prompt` and `shell`.")
-    for action in (
-        a for a in actions if (text := getattr(keys, a)) is not None and not text.strip()
-    ):
-        place.at(action).report(f"{action}: it is empty.")
-    for action in (a for a in ("run", "shell") if OPENING in (getattr(keys, a) or "")):
-        advice = ' Put the value in `env`, and use it as "$NAME".' if action == "shell" else ""
-        place.at(action).report(f"{action}: an expression is not allowed here.{advice}")
+    for action in actions:
+        text = getattr(keys, action)
+        if text is not None and not text.strip():
+            place.at(action).report(f"{action}: it is empty.")
+        if action != "prompt" and OPENING in (text or ""):
+            advice = ' Put the value in `env`, and use it as "$NAME".' if action == "shell" else ""
+            place.at(action).report(f"{action}: an expression is not allowed here.{advice}")
     for key, partner in (("max_parallel", "for_each"), ("max_rounds", "until")):
         if key in keys.model_fields_set and not {partner, partner.replace("_", "-")} & written:
             place.at(key).report(f"{key} means nothing without {partner}.")
@@ -173,7 +171,6 @@ def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:
 def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:
     for name in given.keys() - declared.keys():
         place.report(f'that workflow has no input "{name}". {suggest(name, declared)}')
-    for name in (
-        name for name, default in declared.items() if default is None and name not in given
-    ):
-        place.report(f'that workflow needs the input "{name}". Give it under `with`.')
+    for name, default in declared.items():
+        if default is None and name not in given:
+            place.report(f'that workflow needs the input "{name}". Give it under `with`.')

@@ -88,8 +88,8 @@ def _check_graph(written: list[StepInFile]) -> dict[str, int]:
 @dataclass(frozen=True)
 class _Scope:
     inputs: set[str]
-    bits: dict[str, int]
-    waited: int
+    bits: dict[str, int]  # one for each step, so that a set of steps is one number
+    waited: int  # the steps that this one waits for, directly or not
     has_item: bool
     texts: set[str]  # the steps whose result is always text
 
@@ -100,23 +100,22 @@ def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> Non
     try:
         found = list(expressions.expressions_in(value))
     except expressions.ExpressionError as error:
-        return place.report(f"{key}: {error}")
+        place.report(f"{key}: {error}")
+        return
     if key in ("if", "until") and len(expressions.parse(value)) > 1:
         place.report(f"{key}: put the whole condition inside one ${{{{ }}}}.")
     for reference in sorted({r for expression in found for r in expression.references}):
         if problem := _reference_problem(reference, scope):
             place.report(f"{key}: {problem}")
     for reference, constant in (c for expression in found for c in expression.comparisons):
+        is_text = isinstance(constant, str | None)
         match reference:
             case ("steps", _, "status") if constant not in _STATUSES:
                 place.report(f"{key}: a status is one of {', '.join(_STATUSES)}.")
-            case ("steps", name, "result") if name in scope.texts and not isinstance(
-                constant, str | None
-            ):
+            case ("steps", name, "result") if name in scope.texts and not is_text:
                 place.report(
                     f'{key}: the result of "{name}" is text. Compare it with text, or add `| int`.'
                 )
-    return None
 
 
 def _reference_problem(reference: tuple[str, ...], scope: _Scope) -> str | None:

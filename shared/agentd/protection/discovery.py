@@ -22,7 +22,14 @@ from agentd.protection.survey import Survey, join, lineage, outermost, survey
 
 WATCHER_FOLDERS = ("events", "actors")
 SAVED_WORK_FOLDER = "changes"
-_PACKAGES = ("agentd", "agentd_cli", "agentd_runner", "agentd_watcher", "agentd_worker")
+_PACKAGES = (
+    "agentd",
+    "agentd_cli",
+    "agentd_embedded",
+    "agentd_runner",
+    "agentd_watcher",
+    "agentd_worker",
+)
 _LARGEST_KEY = 1024 * 1024
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from agentd.actors.blueprint import Blueprint, Setup
+from agentd.actors.blueprint import Definition
 from agentd.actors.ids import new_id
 from agentd.actors.money import nanos
 from agentd.store import encoding
@@ -12,8 +12,9 @@ from agentd.store.connection import Connection
 from agentd.store.refusals import IdTaken
 
 
-async def submit(redis: Connection, run_id: str, root: Blueprint, setup: Setup) -> str:
+async def submit(redis: Connection, run_id: str, definition: Definition) -> str:
     """Starts the run, and gives its root's id."""
+    root, setup = definition.root, definition.setup
     while True:
         root_id = new_id(root.name)
         child = encoding.child(root_id, root)

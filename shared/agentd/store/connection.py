@@ -1,4 +1,4 @@
-"""A client's line to Redis: transitions go in ordered batches, and outages are ridden out."""
+"""A client's connection to Redis: transitions go in ordered batches, and outages are ridden out."""
 
 import asyncio
 import os
@@ -40,7 +40,7 @@ class _Reply(msgspec.Struct):
 _replies = msgspec.json.Decoder(list[_Reply])
 
 
-def _passes(error: Exception) -> bool:
+def _is_passing(error: Exception) -> bool:
     unwritable = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
     return isinstance(error, _OUTAGES + unwritable) or str(error).startswith(_PASSING)
 
@@ -70,10 +70,11 @@ class Connection:
         self.redis = Redis.from_pool(pool)
         # Events are read by the thousand, and need none of the client's reshaping.
         self.redis.set_response_callback("XREAD", lambda response, **options: response)
-        self._line = pool.make_connection()  # type: ignore[no-untyped-call]
+        self._transitions_socket = pool.make_connection()  # type: ignore[no-untyped-call]
         self._queue: deque[tuple[bytes, asyncio.Future[Any]]] = deque()
         self._sender: asyncio.Task[None] | None = None
         self._batches = 0
+        self._broken_by: Exception | None = None
 
     @classmethod
     @asynccontextmanager
@@ -100,19 +101,26 @@ class Connection:
             self._sender = asyncio.create_task(self._send_all())
         return future
 
+    def break_off(self, error: Exception) -> None:
+        """Makes every request from now on fail with this error, in place of waiting for Redis."""
+        self._broken_by = error
+
     async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats a request that is safe to repeat, until Redis answers it."""
         began, timeout, delay = time.monotonic(), TIMEOUT, 0.0
         while True:
+            if self._broken_by:
+                raise self._broken_by
             try:
                 async with asyncio.timeout(timeout):
                     return await attempt()
             except (exceptions.RedisError, *_OUTAGES) as error:
-                if not _passes(error) or time.monotonic() - began > self._patience:
+                if not _is_passing(error) or time.monotonic() - began > self._patience:
                     raise self._unusable(error) from None
                 if not delay:
                     self._on_outage(str(error) or "no answer")
-                timeout *= 2 if isinstance(error, TimeoutError) and timeout < 10 else 1
+                if isinstance(error, TimeoutError) and timeout < 10:
+                    timeout *= 2
             await asyncio.sleep(delay)
             delay = min(delay + 0.05, 0.5)
 
@@ -158,13 +166,15 @@ class Connection:
     async def _evaluate(self, arguments: tuple[bytes, ...]) -> Any:
         text, sha = lua_program()
         try:
-            await self._line.send_command("EVALSHA", sha, *arguments)
-            return await self._line.read_response(disable_decoding=True)
+            await self._transitions_socket.send_command("EVALSHA", sha, *arguments)
+            return await self._transitions_socket.read_response(disable_decoding=True)
         except exceptions.NoScriptError:
-            await self._line.send_command("EVAL", text, *arguments)
-            return await self._line.read_response(disable_decoding=True)
+            await self._transitions_socket.send_command("EVAL", text, *arguments)
+            return await self._transitions_socket.read_response(disable_decoding=True)
         except exceptions.ReadOnlyError:
-            await self._line.disconnect()  # after a failover, the name leads to the new primary
+            await (
+                self._transitions_socket.disconnect()
+            )  # after a failover, the name leads to the new primary
             raise
 
     async def _close(self) -> None:
@@ -176,7 +186,7 @@ class Connection:
                     await self.redis.delete(f"agentd:receipt:{self.name}")
         if self._sender:
             self._sender.cancel()
-        await self._line.disconnect(nowait=True)
+        await self._transitions_socket.disconnect(nowait=True)
         await self.redis.aclose()
 
 

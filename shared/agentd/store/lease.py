@@ -110,15 +110,15 @@ class Lease:
         taken, self._first_hold = self._first_hold, None
         if taken and request.worst_case.size <= taken.size:
             return taken
-        return msgspec.convert(await self._request("hold", **msgspec.structs.asdict(request)), Hold)
+        return msgspec.convert(await self.request("hold", **msgspec.structs.asdict(request)), Hold)
 
     def begin_reply(self) -> None:
-        self._post("begin_reply")
+        self.post("begin_reply")
 
     def store_reply(
         self, cost: int, event: Mapping[str, Any], record: Record, said: str, *, restart: bool
     ) -> None:
-        self._post(
+        self.post(
             "store_reply",
             record=json_text(record),
             restart=restart,
@@ -127,7 +127,7 @@ class Lease:
 
     async def stop_at_limit(self, cost: int, event: Mapping[str, Any], said: str) -> None:
         """Pays for a reply that was cut off because a limit had shrunk its `max_tokens`."""
-        await self._request(
+        await self.request(
             "store_reply", cut_off_by_limit=True, **self._count_reply(cost, event, said)
         )
 
@@ -141,7 +141,7 @@ class Lease:
         needs_a_person: bool = False,
     ) -> None:
         self.failures += 1
-        await self._request(
+        await self.request(
             "fail_call",
             reason=reason,
             may_be_billed=may_be_billed,
@@ -151,34 +151,34 @@ class Lease:
         )
 
     def announce_tool(self, call: ToolCall) -> None:
-        self._post("start_tool", **_describe(call))
+        self.post("start_tool", **_describe(call))
 
     async def start_tool(
         self, call: ToolCall, record: Record | None, *, changes_files: bool
     ) -> int:
         """Gives the number of the run's period, if the call changes files."""
         stored = record and json_text(record)
-        reply = await self._request(
+        reply = await self.request(
             "start_tool", record=stored, changes_files=changes_files, **_describe(call)
         )
         return int(reply["period"])
 
     def finish_tool(self, call: ToolCall, result: Returned, notices: tuple[str, ...] = ()) -> None:
-        self._post("finish_tool", result=_result(call, result, notices))
+        self.post("finish_tool", result=_result(call, result, notices))
 
     def report_tool_problem(self, tool: str, reason: str) -> None:
-        self._post("report_tool_problem", tool=tool, reason=reason)
+        self.post("report_tool_problem", tool=tool, reason=reason)
 
     async def send(
         self, call: ToolCall, result: Returned, *, to: str, customer: str, payload: Any
     ) -> None:
         message = {"to": to, "customer": customer, "payload": encoding.value(payload)}
-        await self._request("send", result=_result(call, result), **message)
+        await self.request("send", result=_result(call, result), **message)
 
     async def create(
         self, call: ToolCall, result: Returned, *, child_id: str, child: Blueprint, customer: str
     ) -> None:
-        await self._request(
+        await self.request(
             "create",
             child=encoding.child(child_id, child),
             customer=customer,
@@ -198,7 +198,7 @@ class Lease:
         reason: str | None,
         forget: bool,
     ) -> None:
-        await self._request(
+        await self.request(
             "become",
             prompt=prompt,
             tools=None if tools is None else json_text(tools),
@@ -209,17 +209,17 @@ class Lease:
         )
 
     async def cancel(self, call: ToolCall, result: Returned, *, target: str, reason: str) -> None:
-        await self._request("cancel", target=target, reason=reason, result=_result(call, result))
+        await self.request("cancel", target=target, reason=reason, result=_result(call, result))
 
     async def ask_approval(self, call: ToolCall) -> None:
-        await self._request(
+        await self.request(
             "ask_approval", tool=call.name, call_id=call.id, input=json_text(call.input)
         )
 
     async def dispatch_call(
         self, call_id: str, request: Struct, *, patience: float, enqueued: bool
     ) -> Dispatch:
-        reply = await self._request(
+        reply = await self.request(
             "dispatch_call",
             call_id=call_id,
             request=json_text(request),
@@ -229,18 +229,18 @@ class Lease:
         return msgspec.convert(reply, Dispatch)
 
     async def hand_back(self) -> None:
-        await self._request("hand_back")
+        await self.request("hand_back")
 
     async def wait(self, wait: Wait) -> None:
         terms = present(any=wait.until == "any", timeout_ms=milliseconds(wait.timeout))
-        await self._release("end_turn", wait=terms)
+        await self.release("end_turn", wait=terms)
 
     async def answer(self, answer: Any, *, as_json: bool) -> None:
-        await self._release("end_turn", answer=encoding.value(answer, as_json=as_json))
+        await self.release("end_turn", answer=encoding.value(answer, as_json=as_json))
 
     async def end_without_answer(self) -> None:
         """Returns only if an answer is due, and the turn therefore goes on."""
-        await self._request("end_turn")
+        await self.request("end_turn")
 
     async def launch(
         self,
@@ -250,7 +250,7 @@ class Lease:
         more: bool,
     ) -> None:
         """Each child comes with the hold request for its first call, if that is known."""
-        await self._release(
+        await self.release(
             "launch",
             children=[encoding.child(id, *child) for id, child in children.items()],
             record=json_text(record) if children else None,
@@ -259,14 +259,15 @@ class Lease:
         )
 
     async def fail(self, reason: str, said: str | None = None) -> None:
-        await self._release("fail", reason=reason, said=said)
+        await self.release("fail", reason=reason, said=said)
 
     def _count_reply(self, cost: int, event: Mapping[str, Any], said: str) -> dict[str, Any]:
         self.calls, self.failures = self.calls + 1, 0
         fields = {name: json_text(field) for name, field in event.items()}
         return {"cost": cost, "event": fields, "said": said or None}
 
-    def _post(self, transition: str, **given: Any) -> None:
+    def post(self, transition: str, **given: Any) -> None:
+        """Queues a fenced transition, which goes with the next one that is awaited."""
         fence = {"actor": self.actor.id, "lease": self.actor.token}
         self._posted += [self.redis.post("append", **fence, **record) for record in self._unsent]
         self._posted.append(self.redis.post(transition, **fence, **given))
@@ -276,23 +277,24 @@ class Lease:
         posted, self._posted = self._posted, []
         return [await future for future in posted][-1]
 
-    async def _request(self, transition: str, **given: Any) -> Any:
-        self._post(transition, **given)
+    async def request(self, transition: str, **given: Any) -> Any:
+        """Makes a fenced transition and gives its reply. Raises LeaseEnded if it ends the lease."""
+        self.post(transition, **given)
         reply = await self._last_reply()
         if reply and reply.get("released"):
             raise LeaseEnded
         return reply
 
-    async def _release(self, transition: str, **given: Any) -> None:
-        self._post(transition, **given)
+    async def release(self, transition: str, **given: Any) -> None:
+        """Makes a fenced transition that always ends the lease."""
+        self.post(transition, **given)
         self._on_release()  # so that the worker takes its next actor in this round trip
         await self._last_reply()
 
 
 def _describe(call: ToolCall) -> dict[str, str]:
-    main = next(
-        (call.input[k] for k in ("command", "pattern", "path") if k in call.input), call.input
-    )
+    telling = [call.input[name] for name in ("command", "pattern", "path") if name in call.input]
+    main = telling[0] if telling else call.input
     return {"tool": call.name, "call_id": call.id, "summary": as_text(main)[:SUMMARY]}
 
 

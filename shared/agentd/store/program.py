@@ -12,8 +12,10 @@ _LUA = Path(__file__).with_name("lua")
 @cache
 def lua_program() -> tuple[str, str]:
     """Its text, and the SHA-1 by which Redis knows it."""
-    libraries, transitions = _LUA.glob("lib/*.lua"), _LUA.glob("transitions/*/*.lua")
-    opening = [_LUA / "prelude.lua", _LUA / "fields.lua"]
-    files = [*opening, *sorted(libraries), *sorted(transitions), _LUA / "dispatch.lua"]
-    text = "\n".join([f"local FORMAT = {FORMAT}", *(file.read_text("utf-8") for file in files)])
+    libraries = sorted(_LUA.glob("lib/*.lua"))
+    tables = [f"local {file.stem.title().replace('_', '')} = {{}}" for file in libraries]
+    files = [_LUA / "prelude.lua", _LUA / "fields.lua", *libraries]
+    files += [*sorted(_LUA.glob("transitions/*/*.lua")), _LUA / "dispatch.lua"]
+    parts = [f"local FORMAT = {FORMAT}", *tables, *(file.read_text("utf-8") for file in files)]
+    text = "\n".join(parts)
     return text, hashlib.sha1(text.encode()).hexdigest()

@@ -7,7 +7,7 @@ import msgspec
 from redis.asyncio.client import Pipeline
 
 from agentd.actors.blueprint import Behavior, Blueprint, Setup, Workflow
-from agentd.actors.events import Event
+from agentd.actors.events import Event, RunStopped, decode_events
 from agentd.actors.message import Message
 from agentd.actors.records import Opened, Record, decode_record
 from agentd.store.connection import Connection
@@ -17,11 +17,11 @@ from agentd.text import as_text
 PAGE = 2000
 
 
-async def _ask(redis: Connection, *command: str | int) -> Any:
+async def read(redis: Connection, *command: str | int) -> Any:
     return await redis.persist(lambda: redis.redis.execute_command(*command))  # type: ignore[no-untyped-call]
 
 
-async def _ask_each(
+async def read_each(
     redis: Connection, names: Iterable[str], ask: Callable[[Pipeline, str], object]
 ) -> list[Any]:
     async def attempt() -> list[Any]:
@@ -34,7 +34,7 @@ async def _ask_each(
 
 
 def _events(entries: Iterable[tuple[str, dict[str, str]]]) -> list[Event]:
-    return [msgspec.json.decode(fields["event"]) for _, fields in entries]
+    return decode_events("\n".join(fields["event"] for _, fields in entries))
 
 
 def _value(text: str, form: str) -> Any:
@@ -43,21 +43,30 @@ def _value(text: str, form: str) -> Any:
 
 async def events(redis: Connection, run_id: str, after: int, *, wait: bool = False) -> list[Event]:
     """The next page of events. With `wait`, it waits up to a second for there to be one."""
+    return decode_events("\n".join(await event_lines(redis, run_id, after, wait=wait)))
+
+
+async def event_lines(
+    redis: Connection, run_id: str, after: int, *, wait: bool = False
+) -> list[str]:
+    """The same page, as the JSON that is stored."""
     block = ("BLOCK", 1000) if wait else ()
     stream = f"agentd:run:{run_id}:events"
-    found = await _ask(redis, "XREAD", "COUNT", PAGE, *block, "STREAMS", stream, f"{after}-0")
-    texts = [text for _, (_, text) in found[0][1]] if found else []
-    return msgspec.json.decode(f"[{','.join(texts)}]", type=list[Event])
+    found = await read(redis, "XREAD", "COUNT", PAGE, *block, "STREAMS", stream, f"{after}-0")
+    return [text for _, (_, text) in found[0][1]] if found else []
 
 
-async def standing(redis: Connection, run_id: str) -> tuple[Event | None, int]:
+async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | None, int]:
     """The event that paused or finished the run, unless it is running, and its last `seq`."""
     key = f"agentd:run:{run_id}"
-    stopped_at, seq = await _ask(redis, "HMGET", key, "stopped_at", "seq")
+    stopped_at, seq = await read(redis, "HMGET", key, "stopped_at", "seq")
     if seq is None:
         raise refusal("unknown_run", run_id)
-    stop = stopped_at and await _ask(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at)
-    return (_events(stop)[0] if stop else None), int(seq)
+    entries = (
+        await read(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at) if stopped_at else []
+    )
+    stops = (event for event in _events(entries) if isinstance(event, RunStopped))
+    return next(stops, None), int(seq)
 
 
 async def first_and_last_events(redis: Connection, run_ids: list[str]) -> list[list[Event]]:
@@ -65,38 +74,43 @@ async def first_and_last_events(redis: Connection, run_ids: list[str]) -> list[l
         pipeline.xrange(f"agentd:run:{run_id}:events", count=1)
         pipeline.xrevrange(f"agentd:run:{run_id}:events", count=1)
 
-    found = await _ask_each(redis, run_ids, ask)
+    found = await read_each(redis, run_ids, ask)
     return [_events(first + last) for first, last in zip(found[::2], found[1::2], strict=True)]
 
 
 async def run_ids(redis: Connection) -> list[str]:
     """Oldest first."""
-    return list(await _ask(redis, "ZRANGE", "agentd:runs", 0, -1))
+    return list(await read(redis, "ZRANGE", "agentd:runs", 0, -1))
+
+
+async def migrated_to(redis: Connection) -> int:
+    """The format that all the stored runs are known to have, or 0."""
+    return int(await read(redis, "GET", "agentd:migrated") or 0)
 
 
 async def unmirrored_runs(redis: Connection) -> list[str]:
-    return list(await _ask(redis, "SMEMBERS", "agentd:unmirrored"))
+    return list(await read(redis, "SMEMBERS", "agentd:unmirrored"))
 
 
 async def run_field(redis: Connection, run_id: str, name: str) -> str | None:
-    return await _ask(redis, "HGET", f"agentd:run:{run_id}", name) or None
+    return await read(redis, "HGET", f"agentd:run:{run_id}", name) or None
 
 
 async def actor_field(redis: Connection, actor_id: str, name: str) -> str | None:
-    return await _ask(redis, "HGET", f"agentd:actor:{actor_id}", name) or None
+    return await read(redis, "HGET", f"agentd:actor:{actor_id}", name) or None
 
 
 async def actor_ids(redis: Connection, runs: list[str]) -> list[list[str]]:
-    return await _ask_each(redis, runs, lambda p, run: p.lrange(f"agentd:run:{run}:actors", 0, -1))
+    return await read_each(redis, runs, lambda p, run: p.lrange(f"agentd:run:{run}:actors", 0, -1))
 
 
 async def setup(redis: Connection, run_id: str) -> Setup:
-    return msgspec.json.decode(await _ask(redis, "GET", f"agentd:run:{run_id}:setup"), type=Setup)
+    return msgspec.json.decode(await read(redis, "GET", f"agentd:run:{run_id}:setup"), type=Setup)
 
 
 async def behaviors(redis: Connection, actors: list[str]) -> list[Behavior]:
     fields = ["prompt", "tools", "context", "context_format"]
-    found = await _ask_each(
+    found = await read_each(
         redis, actors, lambda p, a: p.hmget(f"agentd:actor:{a}:behavior", fields)
     )
     return [
@@ -108,17 +122,17 @@ async def behaviors(redis: Connection, actors: list[str]) -> list[Behavior]:
 async def blueprint(redis: Connection, actor_id: str) -> Blueprint:
     """The actor as it is set up now, less its task and behavior."""
     key = f"agentd:actor:{actor_id}"
-    name, kind = await _ask(redis, "HMGET", key, "name", "kind")
-    granted = await _ask(redis, "HGETALL", f"{key}:capabilities")
+    name, kind = await read(redis, "HMGET", key, "name", "kind")
+    granted = await read(redis, "HGETALL", f"{key}:capabilities")
     fields = {
         "capabilities": {k: msgspec.json.decode(v) for k, v in granted.items()},
-        "settings": msgspec.json.decode(await _ask(redis, "GET", f"{key}:settings")),
+        "settings": msgspec.json.decode(await read(redis, "GET", f"{key}:settings")),
     }
     return msgspec.convert({"name": name, "kind": kind, **fields}, Blueprint)
 
 
 async def history(redis: Connection, actor_id: str, start: int = 0, last: int = -1) -> list[Record]:
-    stored = await _ask(redis, "LRANGE", f"agentd:actor:{actor_id}:history", start, last)
+    stored = await read(redis, "LRANGE", f"agentd:actor:{actor_id}:history", start, last)
     return [decode_record(raw) for raw in stored]
 
 
@@ -128,12 +142,12 @@ async def mailbox(redis: Connection, actor_id: str) -> list[Message]:
         context = msgspec.json.decode(fields.get("context", "{}"))
         return msgspec.convert({**fields, "payload": payload, "context": context}, Message)
 
-    entries = await _ask(redis, "XRANGE", f"agentd:actor:{actor_id}:mailbox", "-", "+")
+    entries = await read(redis, "XRANGE", f"agentd:actor:{actor_id}:mailbox", "-", "+")
     return [message(fields) for _, fields in entries]
 
 
 async def still_to_report(redis: Connection, actor_id: str) -> list[str]:
-    return sorted(await _ask(redis, "SMEMBERS", f"agentd:actor:{actor_id}:expected"))
+    return sorted(await read(redis, "SMEMBERS", f"agentd:actor:{actor_id}:expected"))
 
 
 async def heartbeats(redis: Connection) -> tuple[float, dict[str, tuple[float, str]]]:
@@ -144,7 +158,7 @@ async def heartbeats(redis: Connection) -> tuple[float, dict[str, tuple[float, s
         pipeline.zrange(key, 0, -1, withscores=True)
         pipeline.hgetall(f"{key}:info")
 
-    (seconds, micros), beats, infos = await _ask_each(redis, ["agentd:workers"], ask)
+    (seconds, micros), beats, infos = await read_each(redis, ["agentd:workers"], ask)
     known = {name: (ms / 1000, infos[name]) for name, ms in beats if name in infos}
     return seconds + micros / 1e6, known
 
@@ -154,13 +168,14 @@ async def task_and_children(redis: Connection, actor_id: str) -> tuple[str, list
     [opened] = await history(redis, actor_id, 0, 0)
     assert isinstance(opened, Opened)
     task = opened.messages[0]
-    children = await _ask(redis, "LRANGE", f"agentd:actor:{actor_id}:children", 0, -1)
+    children = await read(redis, "LRANGE", f"agentd:actor:{actor_id}:children", 0, -1)
     return "\n".join(map(as_text, [task.payload, *task.context.values()])), children
 
 
-async def has_agents(redis: Connection, root_id: str) -> bool:
-    """Whether the run that has this root can call a model."""
-    first = await history(redis, root_id, 0, 0)
+async def uses_the_api(redis: Connection, run_id: str) -> bool:
+    if (await setup(redis, run_id)).script is not None:
+        return False
+    first = await history(redis, str(await run_field(redis, run_id, "root")), 0, 0)
     if first and isinstance(first[0], Workflow):
         return any(step.child.calls_a_model() for step in first[0].steps)
     return True

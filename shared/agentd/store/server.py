@@ -6,6 +6,7 @@ from msgspec import Struct
 from agentd.errors import AgentdError
 from agentd.store import queries
 from agentd.store.connection import Connection
+from agentd.store.migration import migrate
 from agentd.tools.host import Host
 
 SILENCE = 5.0  # seconds without a heartbeat, after which a worker counts as dead
@@ -28,8 +29,7 @@ async def describe(redis: Connection) -> Server:
     )
 
 
-def fault(server: Server) -> str | None:
-    """Why runs are not safe on this server."""
+def why_unsafe(server: Server) -> str | None:
     if int(server.version.split(".")[0]) < 7:
         return f"Redis {server.version} is too old. Use Redis 7 or later, or Valkey."
     if server.eviction:
@@ -40,9 +40,11 @@ def fault(server: Server) -> str | None:
     return None
 
 
-async def require_safe(redis: Connection) -> None:
-    if problem := fault(await describe(redis)):
+async def make_ready(redis: Connection) -> None:
+    """Refuses a server on which runs are not safe, and migrates what earlier releases stored."""
+    if problem := why_unsafe(await describe(redis)):
         raise AgentdError(problem)
+    await migrate(redis)
 
 
 async def live_workers(redis: Connection) -> dict[str, Host]:

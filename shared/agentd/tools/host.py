@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from agentd.errors import AgentdError
+
 
 class Host(Struct, frozen=True, omit_defaults=True):
     root: str  # the folder that every workspace lies in
@@ -11,3 +13,11 @@ class Host(Struct, frozen=True, omit_defaults=True):
     mcp_commands: bool = True
     embedded: bool = False  # it serves every toolchain
     has_key: bool = True
+
+    def require_key(self) -> None:
+        if not self.has_key:
+            where = "" if self.embedded else " on the workers"
+            raise AgentdError(
+                f"ANTHROPIC_API_KEY is not set{where}. Set it to a key from the Anthropic Console,"
+                " or try agentd without one: --script FILE."
+            )

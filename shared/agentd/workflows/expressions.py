@@ -80,8 +80,10 @@ def _references(node: nodes.Node) -> Iterator[tuple[str, ...]]:
 def _comparisons(tree: nodes.Node) -> Iterator[tuple[tuple[str, ...], Any]]:
     for comparison in tree.find_all(nodes.Compare):
         operand = comparison.ops[0]
+        if operand.op in ("in", "notin"):
+            continue
         if (chain := _chain(comparison.expr)) and isinstance(operand.expr, nodes.Const):
-            yield from [(chain, operand.expr.value)] * (operand.op not in ("in", "notin"))
+            yield chain, operand.expr.value
 
 
 def _compile(source: str) -> Expression:

@@ -17,8 +17,8 @@ from agentd.workflows.retry import RetryState
 
 
 @dataclass
-class _Stage:
-    """A step under way. One without for_each has a single item."""
+class _StepUnderWay:
+    """A step without for_each has a single item."""
 
     step: Step
     context: dict[str, Any]
@@ -33,7 +33,7 @@ class _Stage:
 class Job:
     """One item of a step, through all its rounds and tries."""
 
-    stage: _Stage = field(repr=False)
+    stage: _StepUnderWay = field(repr=False)
     index: int | None
     first: Blueprint | None = None  # as it was first asked
     child: Blueprint | None = None  # as it is asked now
@@ -57,7 +57,7 @@ class Progress:
         self._steps: dict[str, dict[str, Any]] = {}
         self._unmet: dict[str, int] = {}
         self._needed_by: dict[str, list[Step]] = defaultdict(list)
-        self._due: deque[Step | _Stage] = deque()
+        self._due: deque[Step | _StepUnderWay] = deque()
         self.retry = RetryState(self.workflow.kept, self._needed_by)
 
     @property
@@ -123,15 +123,18 @@ class Progress:
 
     def _begin_step(self, step: Step) -> None:
         try:
-            once = step.condition and not mentions(step.condition, "item")
-            if step.condition and once and not is_true(step.condition, self._scope()):
-                return self._end_step(step, None, "skipped", None)
+            is_tested_once = step.condition and not mentions(step.condition, "item")
+            if step.condition and is_tested_once and not is_true(step.condition, self._scope()):
+                self._end_step(step, None, "skipped", None)
+                return
             items = [None] if step.for_each is None else items_of(step, self._scope())
         except ExpressionError as error:
             self._fail_unless_allowed(step, step.name, "", str(error))
-            return self._end_step(step, "", "failed", str(error))
+            self._end_step(step, "", "failed", str(error))
+            return
         if not items:
-            return self._end_step(step, [], "completed", None)
+            self._end_step(step, [], "completed", None)
+            return
         ended = ((name, self._steps[name]) for name in step.needs)
         context = {
             name: need["result"] if need["status"] == "completed" else need
@@ -139,24 +142,28 @@ class Progress:
             if need["status"] != "skipped"
         }
         context = without_the_items(step, context, items) if step.needs else self.context
-        return self._due.append(_Stage(step, context, items, [None] * len(items)))
+        self._due.append(_StepUnderWay(step, context, items, [None] * len(items)))
 
     def _begin_job(self, job: Job, last: dict[str, Any] | None = None) -> None:
         step, scope = job.stage.step, self._scope(job)
         item = {"item": scope["item"]} if "item" in scope else {}
         try:
-            each = item and not last and step.condition and mentions(step.condition, "item")
-            if step.condition and each and not is_true(step.condition, scope):
-                return self._end(job, None, "skipped", None)
+            is_tested_here = (
+                item and not last and step.condition and mentions(step.condition, "item")
+            )
+            if step.condition and is_tested_here and not is_true(step.condition, scope):
+                self._end(job, None, "skipped", None)
+                return
             job.child = child_for(step, scope, job.stage.context | item | (last or {}))
         except ExpressionError as error:
-            return self._end(job, "", "failed", str(error))
+            self._end(job, "", "failed", str(error))
+            return
         job.first = job.first or job.child
         if not last and (kept := self.retry.find((job.child, job.index))):
-            return self._end(job, kept[0], "completed", None)
+            self._end(job, kept[0], "completed", None)
+            return
         job.child = self.retry.run_again((job.child, job.index))
         self.ready[job.key] = job
-        return None
 
     def _succeed(self, job: Job, result: Any) -> None:
         step = job.stage.step
@@ -168,14 +175,17 @@ class Progress:
                 done, reason = None, str(error)
             del self._steps[step.name]
             if done is None:
-                return self._end(job, result, "failed", reason)
+                self._end(job, result, "failed", reason)
+                return
             if not done and job.round >= step.max_rounds:
                 reason = f"max_rounds: `until` was still false after {job.round} rounds"
-                return self._end(job, result, "failed", reason)
+                self._end(job, result, "failed", reason)
+                return
             if not done:
                 job.round += 1
-                return self._begin_job(job, {"last_result": result})
-        return self._end(job, result, "completed", None)
+                self._begin_job(job, {"last_result": result})
+                return
+        self._end(job, result, "completed", None)
 
     def _end(self, job: Job, result: Any, status: str, reason: str | None) -> None:
         stage, step = job.stage, job.stage.step
@@ -186,15 +196,17 @@ class Progress:
             label = step.name if job.index is None else f"{step.name}[{job.index}]"
             self._fail_unless_allowed(step, label, result, str(reason))
         if job.index is None:
-            return self._end_step(step, result, status, reason)
+            self._end_step(step, result, status, reason)
+            return
         stage.results[job.index] = {"status": status, "reason": reason} if failed else result
         stage.ended, stage.size = stage.ended + 1, stage.size + len(as_text(result))
         if stage.size > MAX_GATHERED:
             reason = "its results together are larger than the limit of 32 MB. Write them to files."
             self.failure = self.failure or (f'step "{step.name}" failed: {reason}', "")
         if stage.ended == len(stage.items):
-            return self._end_step(step, stage.results, "completed", None)
-        return self._due.append(stage)
+            self._end_step(step, stage.results, "completed", None)
+            return
+        self._due.append(stage)
 
     def _fail_unless_allowed(self, step: Step, label: str, said: Any, reason: str) -> None:
         if step.on_failure == "stop":

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentd.actors.blueprint import Blueprint, KeptResults, Step
 from agentd.workflows.children import task_digest
 
-Asked = tuple[Blueprint, int | None]  # a job: what its child is asked, and the index of its item
+Job = tuple[Blueprint, int | None]  # a job: what its child is asked, and the index of its item
 
 
 class RetryState:
@@ -17,17 +17,18 @@ class RetryState:
         self._needed_by = needed_by
         self._stale: set[str] = set()
         self._ran: set[str] = set()
-        self._completed: list[tuple[Asked, Any]] = []
-        self.unfinished_workflows: dict[str, Asked] = {}  # by the child's id
+        self._completed: list[tuple[Job, Any]] = []
+        self.unfinished_workflows: dict[str, Job] = {}  # by the child's id
 
-    def find(self, job: Asked) -> list[Any]:
-        """Its result from an earlier run, if there is one."""
+    def find(self, job: Job) -> list[Any]:
+        """Its result from an earlier run, in a list, since a result may be None. Else []."""
         results = self._results.get(job[0].name, {})
         return [results[key]] if results and (key := task_digest(*job)) in results else []
 
-    def run_again(self, job: Asked) -> Blueprint:
+    def run_again(self, job: Job) -> Blueprint:
         """The job's child, with what it may keep in turn. Nothing that comes after it is kept."""
-        child, due = job[0], [] if job[0].name in self._ran else [job[0].name]
+        child = job[0]
+        due = [] if child.name in self._ran else [child.name]
         self._ran.add(child.name)
         while due:
             for later in self._needed_by.get(due.pop(), ()):
@@ -41,7 +42,7 @@ class RetryState:
             return replace(child, workflow=replace(child.workflow, kept=kept))
         return child
 
-    def completed(self, job: Asked, result: Any) -> None:
+    def completed(self, job: Job, result: Any) -> None:
         self._completed.append((job, result))
 
     def kept(self, below: Mapping[str, KeptResults]) -> KeptResults:

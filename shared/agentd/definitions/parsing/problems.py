@@ -30,12 +30,14 @@ class Problems:
             files = list(dict.fromkeys(file for file, _, _ in self._found))
             found = sorted(self._found, key=lambda p: (files.index(p[0]), p[1]))
             lines = [f"{file}:{line}: {message}" for file, line, message in found[:100]]
-            raise AgentdError("\n".join(lines + ["(and more)"] * (len(found) > 100)))
+            if len(found) > 100:
+                lines.append("(and more)")
+            raise AgentdError("\n".join(lines))
 
 
 @dataclass(frozen=True)
 class Place:
-    """A spot in a file, to blame."""
+    """A key or value in a file, at which a mistake can be reported."""
 
     file: Path
     problems: Problems

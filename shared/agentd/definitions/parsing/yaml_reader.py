@@ -68,8 +68,10 @@ def _explain(error: yaml.MarkedYAMLError, text: str, number: int) -> str:
 def _refuse_deep_nesting(text: str, first_line: int) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH and event.start_mark:
             raise BadYaml(f"nested more than {MAX_DEPTH} deep.", event.start_mark.line + first_line)
 

@@ -1,10 +1,8 @@
 -- This file, fields.lua, lib/, transitions/ and dispatch.lua are joined into one program, in that
--- order.
+-- order. Each file of lib/ fills a table with its own name, such as `Ledger`.
 -- A transition checks everything before its first write, since Redis does not roll back.
 -- Payloads, records and settings are opaque text here: cjson would turn [] into {} and round.
 
-local Actor, Cache, Events, Ledger, Life, Mail = {}, {}, {}, {}, {}, {}
-local Ready, Rows, Run, Saving, Timers, Turn, Workers = {}, {}, {}, {}, {}, {}, {}
 local transitions = {}
 
 local call, quote, null = redis.call, cjson.encode, cjson.null

@@ -38,19 +38,15 @@ def _plan(actor: Blueprint) -> Iterator[str]:
         yield one_line(f"tools: {', '.join(actor.behavior.tools) or 'none'}")
     elif actor.kind == "shell":
         yield f"command: {one_line(actor.task)}"
-    limits = [f"cost {usd(granted.cost_limit)}"] if granted.cost_limit is not None else []
-    limits += [f"timeout {settings.timeout:g} s"] if settings.timeout else []
-    if actor.kind == "agent":
-        limits.append(f"{settings.max_iterations} calls")
-        limits += [f"{granted.create_limit} children, {granted.depth_limit} deep"] * (
-            "create" in granted.tools
-        )
-    yield from [f"limits: {', '.join(limits)}"] * bool(limits)
+    if limits := list(_limits(actor)):
+        yield f"limits: {', '.join(limits)}"
     files = ", ".join(f"{grant.path} ({grant.mode})" for grant in granted.files) or "none"
     where = "" if settings.workspace == "." else f" in {settings.workspace}"
-    yield one_line(f"files{where}: {files}{'; network' * granted.network}")
-    yield from [one_line(f"approve: {', '.join(settings.approve)}")] * bool(settings.approve)
-    yield from [f"toolchain: {settings.toolchain}"] * (settings.toolchain != "base")
+    yield one_line(f"files{where}: {files}{'; network' if granted.network else ''}")
+    if settings.approve:
+        yield one_line(f"approve: {', '.join(settings.approve)}")
+    if settings.toolchain != "base":
+        yield f"toolchain: {settings.toolchain}"
     if actor.workflow:
         for name, default in actor.workflow.inputs.items():
             yield one_line(
@@ -61,6 +57,18 @@ def _plan(actor: Blueprint) -> Iterator[str]:
             yield one_line(f"▸ {step.name} {after}")
             yield from _indent(_control(step))
             yield from _indent(_plan(step.child))
+
+
+def _limits(actor: Blueprint) -> Iterator[str]:
+    settings, granted = actor.settings, actor.capabilities
+    if granted.cost_limit is not None:
+        yield f"cost {usd(granted.cost_limit)}"
+    if settings.timeout:
+        yield f"timeout {settings.timeout:g} s"
+    if actor.kind == "agent":
+        yield f"{settings.max_iterations} calls"
+    if actor.kind == "agent" and "create" in granted.tools:
+        yield f"{granted.create_limit} children, {granted.depth_limit} deep"
 
 
 def _control(step: Step) -> Iterator[str]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from agentd.actors.events import Event, stops_run
+from agentd.actors.events import Event, RunCompleted, RunStopped
+from agentd.backend import Backend, EventReader, RunEnds, Target, find, open_backend
 from agentd.errors import AgentdError
-from agentd_cli.modes import Mode, Reader, Target, current_mode, find
 from agentd_cli.output import EXIT_CODES, emit, is_terminal, prepare_for_long_work, tell
 from agentd_watcher.tree import Node, Tree
 from agentd_watcher.views.dashboard import draw
@@ -22,7 +22,7 @@ PLAIN_SIZE = (120, 100)
 @dataclass
 class _Watched:
     target: Target
-    read: Reader
+    read: EventReader
     tree: Tree
 
     @property
@@ -35,9 +35,9 @@ class _Watched:
             return self.top.state
         return self.tree.status
 
-    async def advance(self, mode: Mode) -> list[Event]:
+    async def advance(self, backend: Backend) -> list[Event]:
         """The new events that concern what is watched."""
-        died = mode.has_died(self.target.run_id)  # asked first, so that no last event is missed
+        died = backend.has_died(self.target.run_id)  # asked first, so that no last event is missed
         shown = []
         for event in await self.read():
             self.tree.apply(event)
@@ -47,16 +47,20 @@ class _Watched:
         return shown
 
 
-async def _targets(mode: Mode, prefix: str | None) -> list[Target]:
+async def _targets(backend: Backend, prefix: str | None) -> list[Target]:
     if prefix is not None:
-        return [await find(mode, prefix)]
-    runs = sorted(await mode.runs(), key=lambda ends: ends[0]["timestamp"])
+        return [await find(backend, prefix)]
+    runs = sorted(await backend.runs(), key=lambda ends: ends.first.timestamp)
     if not runs:
         raise AgentdError("There are no runs here yet. Start one with `agentd run FILE`.")
-    unfinished = [ends for ends in runs if ends[-1]["type"] != "run_complete"]
+    unfinished = [ends for ends in runs if not isinstance(ends.last, RunCompleted)]
     # Those that move come first, so that old paused runs do not push them off the screen.
-    unfinished.sort(key=lambda ends: stops_run(ends[-1]) or mode.has_died(ends[0]["run_id"]))
-    return [Target(first["run_id"]) for first, *_ in unfinished or runs[-1:]]
+    unfinished.sort(key=lambda ends: _stands_still(backend, ends))
+    return [Target(ends.first.run_id) for ends in unfinished or runs[-1:]]
+
+
+def _stands_still(backend: Backend, ends: RunEnds) -> bool:
+    return isinstance(ends.last, RunStopped) or backend.has_died(ends.first.run_id)
 
 
 async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
@@ -65,15 +69,16 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
         from agentd_watcher.views.screen import Screen
 
         screen = Screen(sys.stdout)
-    async with current_mode() as mode:
+    async with open_backend(on_notice=tell) as backend:
         watched = [
-            _Watched(t, mode.reader(t.run_id), Tree(t.run_id)) for t in await _targets(mode, prefix)
+            _Watched(t, backend.event_reader(t.run_id), Tree(t.run_id))
+            for t in await _targets(backend, prefix)
         ]
-        deciding: list[_Watched] = []
+        deciding: list[_Watched] = []  # those whose end gives the exit code
         try:
             while True:
                 for each in watched:
-                    events = await each.advance(mode)
+                    events = await each.advance(backend)
                     if not screen:
                         _print(events, as_json=as_json)
                 if not deciding:
@@ -91,7 +96,7 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
         if not screen and not as_json:
             emit("\n" + as_plain(draw(each.tree, each.top, *PLAIN_SIZE, feed=False)))
         if each.status in ("paused", "interrupted"):
-            tell("\n".join(next_steps(each.tree, needs_resume=mode.embedded)))
+            tell("\n".join(next_steps(each.tree, needs_resume=not backend.has_standing_workers)))
     return max(EXIT_CODES[each.status] for each in deciding)
 
 

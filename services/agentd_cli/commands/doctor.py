@@ -13,7 +13,7 @@ from agentd.store import server
 from agentd.store.connection import Connection, without_password
 from agentd.tools.sandbox.bubblewrap import sandbox_problem
 from agentd_cli.output import EXIT_USAGE, emit
-from agentd_cli.run_folder import NO_SERVER, server_program
+from agentd_embedded.redis_process import NO_SERVER, server_program
 
 
 class Finding(NamedTuple):
@@ -22,7 +22,7 @@ class Finding(NamedTuple):
     text: str
 
 
-async def examine() -> int:
+async def doctor() -> int:
     url = environment.redis_url()
     findings = [finding async for finding in _cluster(url)] if url else list(_embedded())
     emit("\n".join(f"{level:<5}{subject:<9}{text}" for level, subject, text in findings))
@@ -35,12 +35,10 @@ def _key(is_set: bool, where: str) -> Finding:
     return Finding("FAIL", "key", f"ANTHROPIC_API_KEY is not set {where}. Set it, or use --script.")
 
 
-def _sandbox(fault: str | None) -> Finding:
-    return (
-        Finding("warn", "sandbox", f"No bash: {fault}")
-        if fault
-        else Finding("ok", "sandbox", "bash can run.")
-    )
+def _sandbox(problem: str | None) -> Finding:
+    if problem:
+        return Finding("warn", "sandbox", f"No bash: {problem}")
+    return Finding("ok", "sandbox", "bash can run.")
 
 
 def _embedded() -> Iterator[Finding]:
@@ -52,11 +50,11 @@ def _embedded() -> Iterator[Finding]:
     if program := server_program(here):
         said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
         version = found[1] if (found := re.search(r"v=([\d.]+)", said)) else "0"
-        fault = server.fault(server.Server(version, append_only=True, eviction=None))
+        problem = server.why_unsafe(server.Server(version, append_only=True, eviction=None))
         yield Finding(
-            "FAIL" if fault else "ok",
+            "FAIL" if problem else "ok",
             "redis",
-            fault or f"{program} {version}, append-only, no eviction.",
+            problem or f"{program} {version}, append-only, no eviction.",
         )
     else:
         yield Finding("warn", "redis", NO_SERVER)
@@ -71,9 +69,9 @@ async def _cluster(url: str) -> AsyncIterator[Finding]:
         yield Finding("FAIL", "redis", str(error).replace("\n", " "))
         return
     yield Finding("ok", "mode", f"Cluster, on {without_password(url)}.")
-    fault = server.fault(found)
+    problem = server.why_unsafe(found)
     yield Finding(
-        "FAIL" if fault else "ok", "redis", fault or f"Version {found.version}, no eviction."
+        "FAIL" if problem else "ok", "redis", problem or f"Version {found.version}, no eviction."
     )
     if not found.append_only:
         yield Finding(

@@ -1,0 +1,17 @@
+"""The command `resume`."""
+
+from agentd.backend import find, open_backend
+from agentd.runs import Run
+from agentd_cli.output import Output, tell
+from agentd_cli.terminal.follow import follow, refuse_to_detach
+
+
+async def resume(prefix: str, cost_limit: str | None, output: Output) -> int:
+    """Of a run that has finished, it prints the outcome again."""
+    async with open_backend(on_notice=tell) as backend:
+        run_id = (await find(backend, prefix)).run_id
+        refuse_to_detach(backend, output)
+        run = await Run.open(backend, run_id)
+        is_unfinished = await run.status() in ("running", "paused")
+        shown_after = await (run.resume(cost_limit) if is_unfinished else run.last_seq())
+        return await follow(backend, run, output, shown_after)

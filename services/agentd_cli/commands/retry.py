@@ -1,0 +1,16 @@
+"""The command `retry`."""
+
+from agentd.backend import find, open_backend
+from agentd.runs import Run
+from agentd_cli.commands.run import start
+from agentd_cli.output import Output, tell
+
+
+async def retry(prefix: str, cost_limit: str | None, output: Output) -> int:
+    # The failed run is closed again first, so that other commands can open it meanwhile.
+    async with open_backend(on_notice=tell) as backend:
+        failed = await Run.open(backend, (await find(backend, prefix)).run_id)
+        placement = await backend.placement_of(failed.id)
+        definition = await failed.retry_definition(cost_limit)
+    async with open_backend(on_notice=tell) as backend:
+        return await start(backend, definition, placement, output)

@@ -1,0 +1,38 @@
+"""Finding a run's saved work, for `diff` and `undo`."""
+
+import shlex
+
+from agentd.actors.events import RunStopped
+from agentd.backend import find, open_backend
+from agentd.changes.review import Review
+from agentd.changes.saved_work import SavedWork
+from agentd.errors import AgentdError
+from agentd.text import one_line
+from agentd_cli.output import tell
+
+
+async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> SavedWork:
+    """Whatever a crash has left open is saved first."""
+    async with open_backend(on_notice=tell) as backend:
+        run_id = (await find(backend, prefix)).run_id
+        has_died = backend.has_died(run_id)
+        events = await backend.event_reader(run_id)()
+    is_running = not has_died and not (events and isinstance(events[-1], RunStopped))
+    if is_running and must_have_stopped:
+        raise AgentdError(f"{run_id} is running. Interrupt or cancel it first.")
+    saved = SavedWork(backend.saved_work_folder, run_id)
+    journal, stops = saved.journal(), [event for event in events if isinstance(event, RunStopped)]
+    if not journal and any(stop.changed_files is None for stop in stops[-1:]):
+        raise AgentdError(f"{run_id} is from before saved work. See: agentd show {run_id}")
+    if not journal and any(stop.changed_files for stop in stops):
+        advice = " Set AGENTD_HOME to the workers' folder." if backend.has_standing_workers else ""
+        raise AgentdError(f"The saved work of {run_id} is not in {saved.home}.{advice}")
+    if not is_running and journal and journal.open_period is not None:
+        saved.stop_after_a_crash()
+    return saved
+
+
+def tell_unclear(review: Review) -> None:
+    for path, command in review.unclear().items():
+        tell(f"Left out, since it was edited after the run crashed: {one_line(path)}")
+        tell(f"  To print it as it was before the run: {shlex.join(command)}")

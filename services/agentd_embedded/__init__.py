@@ -1,0 +1,1 @@
+"""Embedded mode: a private Redis, a worker and a watcher for each run, started by the client."""

@@ -1,0 +1,51 @@
+"""How a run finished, or where it stands while it is paused."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from msgspec import Struct
+
+from agentd.actors.message import Status
+
+if TYPE_CHECKING:
+    from agentd.actors.events import RunStopped
+
+RunStatus = Literal["completed", "failed", "cancelled", "paused"]
+
+
+class Handoff(Struct, frozen=True):
+    """The result of an actor, other than the root, whose customer is `human`."""
+
+    actor_id: str
+    status: Status
+    result: Any
+    reason: str | None
+
+
+class Outcome(Struct, frozen=True):
+    run_id: str
+    root_id: str
+    status: RunStatus
+    result: Any
+    reason: str | None
+    cost_usd: float
+    unconfirmed_usd: float
+    actors: int
+    model_calls: int
+    handoffs: tuple[Handoff, ...] = ()
+    changed_files: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, stop: "RunStopped") -> Self:
+        return cls(
+            run_id=stop.run_id,
+            root_id=stop.actor_id,
+            status=stop.status,
+            result=stop.result,
+            reason=stop.reason,
+            cost_usd=stop.cost_usd,
+            unconfirmed_usd=stop.unconfirmed_usd,
+            actors=stop.actors,
+            model_calls=stop.model_calls,
+            handoffs=stop.handoffs,
+            changed_files=stop.changed_files or (),
+        )

@@ -1,0 +1,96 @@
+"""Cluster mode: runs live in one Redis, and workers that run by themselves serve them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Self
+
+from agentd import environment
+from agentd.actors.blueprint import Definition
+from agentd.actors.events import Event, RunStarted
+from agentd.actors.ids import new_id
+from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target
+from agentd.errors import AgentdError
+from agentd.store import commands, queries, server
+from agentd.store.connection import Connection
+
+
+class Cluster:
+    has_standing_workers = True
+
+    def __init__(self, redis: Connection) -> None:
+        self._redis = redis
+        self.saved_work_folder = environment.saved_work_folder(environment.home(), embedded=False)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, on_notice: OnNotice) -> AsyncIterator[Self]:
+        def on_outage(why: str) -> None:
+            on_notice(f"Waiting for Redis: {why}")
+
+        async with Connection.open(url, on_outage=on_outage) as redis:
+            yield cls(redis)
+
+    async def place(self, workspace: str | None, *, unsandboxed: bool = False) -> Placement:
+        if unsandboxed:
+            raise AgentdError(
+                "In a cluster, --no-sandbox goes on `agentd worker` and `agentd runner`."
+            )
+        host = next(iter((await server.live_workers(self._redis)).values()), None)
+        return Placement(host, workspace, environment.home())
+
+    async def placement_of(self, run_id: str) -> Placement:
+        await server.make_ready(self._redis)
+        return await self.place(None)
+
+    async def start(self, definition: Definition, placement: Placement) -> Target:
+        await server.make_ready(self._redis)
+        run_id = new_id("run")
+        return Target(run_id, await commands.submit(self._redis, run_id, definition))
+
+    async def connection(self, run_id: str) -> Connection:
+        return self._redis
+
+    async def work_on(self, run_id: str) -> None:
+        """The workers do."""
+
+    async def is_worked_on(self, run_id: str) -> bool:
+        return True
+
+    async def abandon_calls(self, run_id: str) -> None:
+        """They are the workers'."""
+
+    async def runs(self) -> list[RunEnds]:
+        found = await queries.first_and_last_events(self._redis, await queries.run_ids(self._redis))
+        return [RunEnds(e[0], e[-1]) for e in found if e and isinstance(e[0], RunStarted)]
+
+    async def matches(self, prefix: str) -> list[Target]:
+        if run_id := await queries.actor_field(self._redis, prefix, "run"):
+            return [Target(run_id, prefix)]
+        run_ids = await queries.run_ids(self._redis)
+        if prefix in run_ids:
+            return [Target(prefix)]
+        found = [Target(run_id) for run_id in run_ids if run_id.startswith(prefix)]
+        for run_id, ids in zip(run_ids, await queries.actor_ids(self._redis, run_ids), strict=True):
+            found += (Target(run_id, actor_id) for actor_id in ids if actor_id.startswith(prefix))
+        return found
+
+    def event_reader(self, run_id: str) -> EventReader:
+        seq = 0
+
+        async def read() -> list[Event]:
+            nonlocal seq
+            events: list[Event] = []
+            while True:
+                page = await queries.events(self._redis, run_id, seq)
+                events += page
+                seq += len(page)
+                if len(page) < queries.PAGE:
+                    return events
+
+        return read
+
+    def has_died(self, run_id: str) -> bool:
+        return False
+
+    def is_stored(self, run_id: str) -> bool:
+        return True

@@ -1,0 +1,156 @@
+"""One run, as a client sees it: following it, steering it, and going on with it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from itertools import chain, repeat
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from agentd.actors.blueprint import Behavior, Definition
+from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.message import Message
+from agentd.actors.outcome import Outcome
+from agentd.actors.records import Record
+from agentd.backend import Backend, Placement
+from agentd.errors import AgentdError
+from agentd.quantities import parse_dollars
+from agentd.store import commands, queries
+from agentd.store.connection import Connection
+from agentd.store.refusals import refusal
+from agentd.text import well_formed
+
+
+class StoredActor(NamedTuple):
+    """What events do not say of an actor. It is gone once the run's retention has passed."""
+
+    behavior: Behavior
+    mailbox: list[Message]
+    conversation: list[Record]
+
+
+class Run:
+    def __init__(self, backend: Backend, redis: Connection, run_id: str, root_id: str) -> None:
+        self.id, self.root_id = run_id, root_id
+        self._backend, self._redis = backend, redis
+
+    @classmethod
+    async def start(cls, backend: Backend, definition: Definition, placement: Placement) -> Self:
+        run_id, root_id = await backend.start(definition, placement)
+        assert root_id
+        return cls(backend, await backend.connection(run_id), run_id, root_id)
+
+    @classmethod
+    async def open(cls, backend: Backend, run_id: str) -> Self:
+        if run_id.replace("-", "").isalnum():
+            redis = await backend.connection(run_id)
+            if root_id := await queries.run_field(redis, run_id, "root"):
+                return cls(backend, redis, run_id, root_id)
+        raise refusal("unknown_run", run_id)
+
+    async def events(self, after: int = 0) -> AsyncIterator[PublicEvent]:
+        """Each event after that `seq`, once and in order, until the run has finished or paused."""
+        async for event in self.typed_events(after):
+            yield as_public(event)
+
+    async def typed_events(self, after: int = 0) -> AsyncIterator[Event]:
+        for pause in _pauses():
+            page = await queries.events(self._redis, self.id, after, wait=True)
+            for event in page:
+                yield event
+            after = page[-1].seq if page else after
+            if not page or isinstance(page[-1], RunStopped):
+                stop, seq = await queries.stop_and_seq(self._redis, self.id)
+                if stop and seq <= after:
+                    return
+            elif len(page) < queries.PAGE:
+                await asyncio.sleep(pause)
+
+    async def result(self) -> Outcome:
+        """Waits until the run has finished or paused."""
+        pauses = _pauses()
+        while True:
+            stop, seq = await queries.stop_and_seq(self._redis, self.id)
+            if stop:
+                return Outcome.at(stop)
+            await queries.events(self._redis, self.id, seq, wait=True)
+            await asyncio.sleep(next(pauses))
+
+    async def status(self) -> str:
+        """`running`, `paused`, or how it ended."""
+        return str(await queries.run_field(self._redis, self.id, "status"))
+
+    async def last_seq(self) -> int:
+        return (await queries.stop_and_seq(self._redis, self.id))[1]
+
+    async def waiting_for(self, actor_id: str) -> str | None:
+        return await queries.actor_field(self._redis, actor_id, "waiting_for")
+
+    async def stored_actor(self, actor_id: str) -> StoredActor | None:
+        if not await queries.actor_field(self._redis, actor_id, "run"):
+            return None
+        [behavior] = await queries.behaviors(self._redis, [actor_id])
+        mailbox = await queries.mailbox(self._redis, actor_id)
+        return StoredActor(behavior, mailbox, await queries.history(self._redis, actor_id))
+
+    async def send(self, payload: Any, *, to: str | None = None) -> None:
+        """A message from `human` to the root, or to another of the run's actors."""
+        payload = well_formed(payload) if isinstance(payload, str) else payload
+        if len(msgspec.json.encode(payload)) > MAX_BYTES:
+            raise AgentdError(f"The message is {TOO_LARGE}.")
+        goes_on = await self._backend.is_worked_on(self.id)
+        await commands.send_from_human(
+            self._redis, to or self.root_id, payload, resume_if_paused=goes_on
+        )
+
+    async def decide(
+        self, actor_id: str, *, approved: bool, reason: str = "", call_id: str | None = None
+    ) -> None:
+        await commands.decide(
+            self._redis,
+            actor_id,
+            approved=approved,
+            reason=well_formed(reason),
+            call_id=call_id,
+            resume_if_paused=await self._backend.is_worked_on(self.id),
+        )
+
+    async def cancel(self, actor_id: str | None = None, reason: str = "cancelled by human") -> None:
+        """Stops the whole run, or one actor and its descendants."""
+        goes_on = await self._backend.is_worked_on(self.id)
+        await commands.cancel_by_human(
+            self._redis, actor_id or self.root_id, well_formed(reason), resume_if_paused=goes_on
+        )
+
+    async def interrupt(self) -> None:
+        """Lets the calls under way finish, and pauses."""
+        await commands.interrupt(self._redis, self.id)
+
+    async def resume(self, cost_limit: float | str | None = None) -> int:
+        """Goes on, under a new cost limit if one is given. Gives the `seq` at which it stood."""
+        limit = _dollars(cost_limit)
+        await self._backend.work_on(self.id)
+        return await commands.resume(self._redis, self.id, limit)
+
+    async def retry(self, cost_limit: float | str | None = None) -> "Run":
+        """Runs a failed workflow again as a new run, keeping the results that it has."""
+        placement = await self._backend.placement_of(self.id)
+        return await Run.start(self._backend, await self.retry_definition(cost_limit), placement)
+
+    async def retry_definition(self, cost_limit: float | str | None = None) -> Definition:
+        from agentd.retry_definition import retry_definition  # Jinja is slow to import
+
+        return await retry_definition(self._redis, self.id, self.root_id, _dollars(cost_limit))
+
+
+def _pauses() -> Iterator[float]:
+    """Seconds for which a follower lets events pile up: none at first, then a little."""
+    return chain([0.0] * 4, [0.002, 0.005, 0.01], repeat(0.025))
+
+
+def _dollars(amount: float | str | None) -> float | None:
+    try:
+        return None if amount is None else parse_dollars(amount)
+    except ValueError as error:
+        raise AgentdError(f"--cost-limit: {error}") from None
