@@ -133,17 +133,19 @@ async def test_long_results_share_the_room_and_short_ones_stay_whole(stack, mode
 async def test_compaction_keeps_the_task_the_behavior_and_who_is_to_report(
     stack, model, name, window, refusals
 ):
-    stack.folder.write("page.txt", ("x" * 99 + "\n") * 340)
+    for number in range(25):
+        stack.folder.write(f"{number}.txt", f"PAGE-{number}." + ("x" * 99 + "\n") * 340)
     model.window, pages = window, iter(range(25))
 
     def script(request):
         if not request.tools:
-            return "THE-SUMMARY"
+            return "THE-SUMMARY of " + " ".join(re.findall(r"PAGE-\d+\.", request.heard))
         if "SLEEPER" in request.task and "GOAL" not in request.task:
             return "awake" if request.step else WAIT
         if not request.step and "THE-SUMMARY" not in request.task:
             return call("create", task="SLEEPER", name="sleeper")
-        return [THOUGHT, call("read", path="page.txt")] if next(pages, None) is not None else "done"
+        page = next(pages, None)
+        return "done" if page is None else [THOUGHT, call("read", path=f"{page}.txt")]
 
     model.script = script
     outcome = await stack.run(
@@ -154,6 +156,7 @@ async def test_compaction_keeps_the_task_the_behavior_and_who_is_to_report(
     assert "THE-SUMMARY" in last.task and "MANNER" in last.system
     assert re.search(r"Still to report to you: sleeper-\w+", last.task)
     assert len(model.errors) == refusals
+    assert [n for n in range(25) if f"PAGE-{n}." not in last.heard] == []
 
 
 async def test_a_task_longer_than_the_window_is_shortened_and_a_hopeless_prompt_fails(stack, model):

@@ -249,7 +249,9 @@ async def test_bad_arguments_are_errors_that_the_model_can_correct(stack, model)
         {**call("glob"), "raw": "[" * 5000},
     ]
     model.script = in_turn(Say(bad, tokens=10), "done")
-    assert (await stack.run(capabilities={"cost_limit": 500})).status in ("completed", "failed")
+    model.window = 10**7  # the call of 5 MB is sent back as a part of the conversation
+    outcome = await stack.run(capabilities={"cost_limit": 500})
+    assert (outcome.status, outcome.result) == ("completed", "done")
     assert [e["is_error"] for e in stack.of_type("tool_result")] == [True] * len(bad)
 
 
@@ -285,5 +287,8 @@ async def test_text_that_is_no_answer_need_not_fit_the_schema(stack, model):
 
 async def test_a_schemas_pattern_cannot_stall_the_worker(stack, model):
     model.script = in_turn(f'"{"a" * 60}!"', '"fine"')
-    outcome = await stack.run(output_schema={"type": "string", "pattern": "^([a-z]+ ?)+$"})
+    outcome = await stack.run(
+        output_schema={"type": "string", "pattern": r"^(a|aa|(a))*\2\1$|fine"}
+    )
+    assert "takes too long" in model.requests[1].latest
     assert outcome.result == "fine"

@@ -135,7 +135,7 @@ async def test_a_steps_workspace_keeps_the_workflows_restrictions(stack):
     stack.folder.write("sub/keep/a.txt", "a")
     outcome = await stack.flow("""capabilities:
   files: [{path: ., mode: read-write}, {path: sub/keep, mode: read-only}]
-steps: [{name: a, workspace: sub, shell: "touch new keep/new 2>/dev/null; ls . keep .."}]""")
+steps: [{name: a, workspace: sub, shell: "touch new keep/new 2>/dev/null || true; ls . keep .."}]""")
     assert outcome.result.split() == [".:", "keep", "new", "..:", "sub", "keep:", "a.txt"]
 
 
