@@ -17,6 +17,8 @@ SUCCEEDS = {
     "cat <<EOF | sort\nb|\na\nEOF": "a\nb|",
     "case a in a|b) echo 'x | y';; esac": "x | y",
     "ls missing |& head -c 2 || true": "ls",
+    'false || echo "status $?" | cat': "status 1",
+    "python3 - <<EOF | head -1\nfor n in range(10**6): print(n)\nEOF": "0",
     "time echo é | cat": "é",
 }
 FAILS = {

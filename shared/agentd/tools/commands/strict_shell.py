@@ -17,9 +17,10 @@ _PRELUDE = (
     "set -Eeo pipefail; shopt -s inherit_errexit; "
     'trap \'{{ printf "%s\\0" "$LINENO ${{PIPESTATUS[*]}}" "$BASH_COMMAND" >&{log}; }}'
     " 2>/dev/null || :' ERR; "
-    "agentd_stage() {{ trap 'exit 0' PIPE; trap '[ $? != 141 ] || exit 0' EXIT; }}; "
-    "agentd_stage_before_head() {{ trap 'exit 0' PIPE;"
-    " trap 'if [ $? = 141 ] || read -t 0 <&1; then exit 0; fi' EXIT; }}; "
+    "agentd_stage() {{ local before=$?; trap 'exit 0' PIPE;"
+    " trap '[ $? != 141 ] || exit 0' EXIT; return $before; }}; "
+    "agentd_stage_before_head() {{ local before=$?; trap 'exit 0' PIPE;"
+    " trap 'if [ $? = 141 ] || read -t 0 <&1; then exit 0; fi' EXIT; return $before; }}; "
 )
 _HEAD = re.compile(rb"(\S*/)?head\b")
 
@@ -61,24 +62,27 @@ def _pipes(root: "Node") -> Iterator["Node"]:
         node = due.pop()
         due += node.children
         if node.type == "pipeline":
-            yield from (child for child in node.children[1:] if child.type in ("|", "|&"))
+            yield from (child for child in node.children if child.type in ("|", "|&"))
 
 
 def _guard(pipe: "Node", source: bytes) -> Iterator[tuple[int, bytes]]:
     """What to insert around the stage that writes to this pipe."""
     stage = pipe.prev_sibling
+    if not stage and pipe.parent and pipe.parent.parent:  # it follows the << of a here-document
+        stage = pipe.parent.parent.parent
     # The grammar binds a redirection more loosely than bash does.
     while stage and stage.type in ("redirected_statement", "list", "pipeline", "negated_command"):
         inner = stage.child_by_field_name("body") if stage.type == "redirected_statement" else None
         if stage.type == "redirected_statement" and not inner:
             break
         stage = inner or stage.children[-1]
-    if not stage or re.search(rb"(?<!<)<<(?!<)", source[stage.start_byte : pipe.start_byte]):
-        return  # a here-document's text follows its line, where no brace can close
+    if not stage or b"PIPESTATUS" in source[stage.start_byte : pipe.start_byte]:
+        return
     start = stage.start_byte + len(_timing(source[stage.start_byte :]))
     later = _later_stages(pipe)
     before_head = any(_HEAD.match(source, node.start_byte) for node in later)
-    yield start, b"{ agentd_stage_before_head; " if before_head else b"{ agentd_stage; "
+    # `&& :` lets the stage see the `$?` from before it, which is no new failure.
+    yield start, b"{ agentd_stage%s && :; " % (b"_before_head" if before_head else b"")
     # Only a write after `head` has gone ends this `cat`, so a stage's own failure still counts.
     feeds_head = bool(later and _HEAD.match(source, later[0].start_byte))
     relay = b"2>&1 " if pipe.type == "|&" else b""
