@@ -38,6 +38,7 @@ _MODES = {"100644": 0o100644, "100755": 0o100755, "120000": stat.S_IFLNK | 0o777
 _AS_A_PACK = ("-c", "core.bigFileThreshold=1", "-c", "core.fsyncMethod=fsync")
 _PACKS_IN_ONE_GO = (2, 37)  # the first git that writes one pack for a whole `update-index`
 _MOST_PACKS = 50
+_TRIES = 20
 
 
 class ContentStore:
@@ -81,9 +82,16 @@ class ContentStore:
 
     def _add_files(self, git: Git, paths: Iterable[str]) -> str:
         # One pack is written and synced much faster than thousands of loose objects.
-        as_a_pack = _AS_A_PACK if git.version >= _PACKS_IN_ONE_GO else ()
+        as_a_pack: tuple[str, ...] = _AS_A_PACK if git.version >= _PACKS_IN_ONE_GO else ()
         update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        git.run(*as_a_pack, *update, given=nul_terminated(paths))
+        listed = nul_terminated(paths)
+        # git gives up at a file that shrinks while it is read, as a program's log or database may.
+        for _ in range(_TRIES - 1):
+            if git.run(*as_a_pack, *update, given=listed, allowed=(0, 128)).returncode == 0:
+                break
+            as_a_pack = ()  # a loose object is read in one go, and need not be written again
+        else:
+            git.run(*update, given=listed)
         if len(list((self._path / "objects/pack").glob("*.pack"))) > _MOST_PACKS:
             self._git.run("repack", "-dqn", "--geometric=2")
         return git.text("write-tree")
