@@ -1,9 +1,11 @@
 """By default an actor reads no credential, and leaves nothing that agentd or git will run."""
 
+import json
 import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +25,7 @@ def grants(*paths):
     "name",
     """.env .ENV .env.local .env-prod .env_test .env~ prod.env prod.env.bak .envrc .dev.vars .npmrc
     .pypirc .netrc id_rsa id_ed25519_work server.key example.com.pem a.p12 terraform.tfstate
-    terraform.tfstate.backup secrets.yaml secrets.prod.json .secrets.toml""".split(),  # noqa: SIM905
+    terraform.tfstate.backup secrets.yaml secrets.prod.json id_rsa.bak .npmrc.old secrets.json~ .secrets.toml""".split(),  # noqa: SIM905
 )
 def test_names_of_secrets(name):
     assert is_secret_file(name)
@@ -40,7 +42,14 @@ def test_names_of_ordinary_files(name):
 
 async def test_no_tool_shows_a_secret(use, folder, model):
     folder.repository({"a.txt": "a"})
-    for name in (".envrc", "deep/.aws/config", "k.pem", "settings.txt", "build/.env"):
+    for name in (
+        ".envrc",
+        "deep/.aws/config",
+        "k.pem",
+        "settings.txt",
+        "build/.env",
+        ".envs/production",
+    ):
         folder.write(name, "SECRET")
     (folder.path / ".env").symlink_to("settings.txt")
     (folder.path / "plain").symlink_to(".envrc")
@@ -201,6 +210,66 @@ async def test_a_grant_of_git_commits_as_the_user_and_leaves_what_git_runs(use, 
     assert folder.git("log", "-1", "--format=%an %s") == "Ada second\n"
     assert (folder.read(".git/config"), folder.read(".githooks/pre-push")) == (config, "")
     assert not [n for n in ("hooks/pre-commit", "commondir") if (folder.path / ".git" / n).exists()]
+
+
+async def test_what_a_new_repository_loses_is_kept_and_named(use, stack):
+    await use(bash("git init -q new && git -C new config user.signingkey MINE"))
+    [notice] = stack.of_type("run_notice")
+    kept = notice["text"].partition("kept in ")[2].removesuffix(": new/.git/config")
+    assert "MINE" in Path(kept, "new/.git/config").read_text()
+
+
+async def test_a_staged_secret_is_not_shown(use, folder):
+    folder.repository({"a.txt": "a\n", ".npmrc": "plain\n"})
+    for name, content in {".env": "SECRET", ".npmrc": "SECRET", "a.txt": "staged\n"}.items():
+        folder.write(name, content)
+    folder.git("add", "-A")
+    [told] = await use(bash("git diff --cached; git diff HEAD; git show :.env"))
+    assert "+staged" in told
+    assert "SECRET" not in told
+
+
+async def test_the_output_is_withheld_if_the_user_replaces_a_hidden_file(stack, model, folder):
+    folder.write(".env", "SECRET")
+    command = "touch began; until [ -e go ]; do sleep 0.05; done; cat .env"
+    model.script = in_turn(bash(command), "done")
+    run = await stack.submit()
+    await soon((folder.path / "began").exists)
+    (folder.path / folder.write("../saved", "SECRET")).rename(folder.path / ".env")
+    folder.write("go", "")
+    await stack.outcome(run)
+    assert "SECRET" not in model.requests[1].heard
+
+
+async def test_a_secret_stays_hidden_while_a_sibling_moves_its_folder(stack, folder):
+    folder.write("app/.env", "SECRET")
+    mover = "for n in $(seq 60); do mv -T app moved; sleep 0.01; mv -T moved app; sleep 0.01; done"
+    search = {
+        "for_each": "${{ range(40) }}",
+        "max_parallel": 2,
+        "shell": "grep -rs 'SECRE[T]' . || :",
+    }
+    steps = [{"name": "a", "shell": mover}, {"name": "b", "needs": [], **search}]
+    outcome = await stack.flow(
+        f"steps: {json.dumps([s | {'on_failure': 'continue'} for s in steps])}"
+    )
+    assert "SECRET" not in str(outcome.result)
+
+
+def test_a_worktree_has_the_protections_of_its_repository(folder, model):
+    folder.repository({".hooks/pre-push": ""})
+    for key, value in (("user.name", "Ada"), ("user.email", "a@b"), ("core.hooksPath", ".hooks")):
+        folder.git("config", key, value)
+    folder.git("worktree", "add", "-q", "../tree")
+    folder.git("init", "-q", "--bare", ".git/modules/libs/m")
+    folder.git("-C", ".git/modules/libs/m", "remote", "add", "origin", "https://u:SECRET@host/m")
+    folder.write(".git/git-crypt/keys/default", "SECRET")
+    tries = f"echo x > .hooks/pre-push; echo x > .git; grep -rs 'SECRE[T]' {folder.path}/.git"
+    model.script = in_turn([bash(tries), bash("git commit -q --allow-empty -m second")], "done")
+    folder.run(folder.task(capabilities=grants(".git")), "--workspace", "../tree")
+    assert "SECRET" not in model.requests[1].heard
+    assert folder.read("../tree/.hooks/pre-push") == ""
+    assert folder.git("-C", "../tree", "log", "-1", "--format=%an %s") == "Ada second\n"
 
 
 async def test_submitted_text_is_taken_literally(stack, model):

@@ -2,7 +2,17 @@
 
 import re
 
-SECRET_FOLDERS = (".aws", ".azure", ".gnupg", ".kube", ".ssh")
+SECRET_FOLDERS = (
+    ".aws",
+    ".azure",
+    ".gnupg",
+    ".kube",
+    ".ssh",
+    ".secrets",
+    ".env",
+    ".env.d",
+    ".envs",
+)
 
 _SECRET = re.compile(
     r"""
@@ -20,11 +30,12 @@ _SECRET = re.compile(
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist)([._-]|$)", re.IGNORECASE)
+_BACKUP = re.compile(r"(\.(bak|backup|old|orig|save)|~)+$", re.IGNORECASE)
 _KEY_MATERIAL = (".key", ".pem", ".p12", ".pfx")  # example.com.key is no sample
 
 
 def is_secret_file(name: str) -> bool:
-    if not _SECRET.fullmatch(name):
+    if not _SECRET.fullmatch(name) and not _SECRET.fullmatch(_BACKUP.sub("", name)):
         return False
     return name.lower().endswith(_KEY_MATERIAL) or not _SAMPLE.search(name)
 

@@ -13,7 +13,14 @@ from agentd.changes.snapshot import Found, Snapshot, find_writable, take_snapsho
 from agentd.protection.discovery import SAVED_WORK_FOLDER, WATCHER_FOLDERS, Site, discover
 from agentd.protection.rebuilt import rebuilt_folders
 from agentd.protection.rules import Protections, Reason
-from agentd.protection.survey import Survey, inode_of, join, outermost, survey
+from agentd.protection.survey import (
+    Survey,
+    give_back_access,
+    inode_of,
+    join,
+    outermost,
+    survey_opening_closed,
+)
 
 
 def current_protections(site: Site, journal: Journal | None) -> Protections:
@@ -113,12 +120,7 @@ def close_period(
 
 def _survey_after(site: Site, journal: Journal, before: Snapshot) -> tuple[Protections, Found]:
     """Only what was protected all along is left out, so a `.env` that the run made is a change."""
-    found_now = survey(site.folder)
-    tried = set(_locate_pins(found_now, journal.pins).values())
-    while closed := set(found_now.closed) - tried:
-        snapshot.give_back_access(site.folder, closed)
-        tried |= closed
-        found_now = survey(site.folder)
+    found_now = survey_opening_closed(site.folder, {pin.inode for pin in journal.pins.values()})
     protections = Protections(found_now, site.grants)
     for path, reason in site.fixed:
         if reason is not Reason.PROGRAMS:  # the pins have those of the process that began it
@@ -129,9 +131,11 @@ def _survey_after(site: Site, journal: Journal, before: Snapshot) -> tuple[Prote
     for origin, path in _locate_pins(found_now, journal.pins).items():
         protections.add(path, journal.pins[origin].protection)
     found = find_writable(protections, _rebuilt(site, found_now, before))
-    snapshot.give_back_access(site.folder, snapshot.unreadable(found, site.folder))
-    for path in snapshot.unreadable(found, site.folder):
-        del found[path]
+    if closed := snapshot.unreadable(found, site.folder):
+        give_back_access(site.folder, closed)
+        found |= {path: Path(site.folder, path).lstat() for path in closed}
+        for path in snapshot.unreadable(found, site.folder):
+            del found[path]
     return protections, found
 
 

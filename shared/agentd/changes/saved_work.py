@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,9 +17,8 @@ from agentd.changes.net import net_changes
 from agentd.errors import AgentdError
 from agentd.git import Git
 from agentd.protection.discovery import Site
-from agentd.protection.new_repositories import disarm
+from agentd.protection.new_repositories import KnownRepositories, disarm
 from agentd.protection.repositories import Stamp, stamp_of
-from agentd.protection.survey import survey
 from agentd.text import digest
 
 
@@ -110,7 +110,7 @@ class SavedWork:
     def _close(self, site: Site, journal: Journal, store: ContentStore, *, crashed: bool) -> None:
         idle_since_ns = self.calls.idle_since_ns() if crashed else None
         for known in self.calls.clear_crashed():
-            disarm(survey(site.folder), known, site.git)
+            self.disarm(site, known)
         periods.close_period(site, journal, store, idle_since_ns)
         assert journal.latest
         store.keep(self.run_id, journal.latest.tree)
@@ -120,6 +120,13 @@ class SavedWork:
         workspace = journal.workspace_seen_from(self.home)
         with ContentStore.open(self.home / "stores" / journal.store, workspace, git) as store:
             yield store
+
+    def disarm(self, site: Site, known: KnownRepositories) -> str | None:
+        """Makes a command's new repositories harmless. Gives a notice if any needed that."""
+        keep_in = self.folder / "disarmed" / str(time.time_ns())
+        if not (taken := disarm(site.folder, known, site.git, keep_in)):
+            return None
+        return f"Taken from a new repository, and kept in {keep_in}: {', '.join(taken)}"
 
     def commands_ended(self) -> int:
         """Grows with each command that ends, after which the workspace needs a new survey."""

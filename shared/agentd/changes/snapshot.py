@@ -4,7 +4,6 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Set
-from contextlib import suppress
 
 from msgspec import Struct
 
@@ -124,13 +123,3 @@ def take_snapshot(store: ContentStore, found: Found, unsaved: set[str]) -> Snaps
             files.append(path)
     left_out = {path: Entry.unsaved(found[path]) for path in unsaved if path in found}
     return Snapshot(store.save(files), taken_ns, modes, left_out)
-
-
-def give_back_access(folder: str, paths: Set[str]) -> None:
-    """Lets the owner read again what a command has closed, which could not be saved otherwise."""
-    for path in (f"{folder}/{path}" for path in paths):
-        with suppress(OSError):
-            mode = os.lstat(path).st_mode
-            if not stat.S_ISLNK(mode):
-                needed = stat.S_IRUSR | (stat.S_IXUSR if stat.S_ISDIR(mode) else 0)
-                os.chmod(path, stat.S_IMODE(mode) | needed)  # noqa: PTH101 (a plain string)

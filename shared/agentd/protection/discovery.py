@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from agentd.actors.grants import Grants, within
+from agentd.actors.grants import Access, Grants, within
 from agentd.git import Git
 from agentd.links import locate
 from agentd.programs import search_path
@@ -79,6 +80,7 @@ def discover(site: Site, saved: Set[str]) -> Protections:
     for path in found.secrets:
         if not any(holds_dependencies(found, p, site.repositories) for p in lineage(path)):
             _protect_secret(site, protections, path, saved)
+    _hide_staged_secrets(site, protections)
     return protections
 
 
@@ -120,12 +122,15 @@ def _protect_repositories(site: Site, protections: Protections) -> None:
             if name in git_config.CONFIG_FILES:
                 file = Path(found.absolute(path))
                 protections.substitutes[path] = git_config.without_credentials(site.git, file)
-        if "git-crypt" in found.listings[folder]:
-            protections.add(join(folder, "git-crypt"), Reason.SECRET)
+        for name in git_config.SECRETS_OF_A_GIT_FOLDER:
+            if name in found.listings[folder]:
+                protections.add(join(folder, name), Reason.SECRET)
+    for path in found.git_pointers:
+        protections.add(path, Reason.GIT_POINTER)
     dot_gits = (Path(found.absolute(path)) for path in (*found.git_folders, *found.git_pointers))
     tops = {path.parent for path in dot_gits if path.name == ".git"} | {top_of(Path(site.folder))}
     for top in filter(None, tops):
-        runs = git_config.files_that_git_runs(site.git, git_folder_of(top), top)
+        runs = git_config.files_that_git_runs(site.git, top)
         for path in site.below_the_top(runs):
             protections.add(path, Reason.RUN_BY_GIT)
 
@@ -160,6 +165,21 @@ def _protect_secret_folder(
         for file in (join(folder, name) for name in found.listings[folder].files):
             if not Path(site.folder, file).is_dir():
                 _protect_secret(site, protections, file, saved)
+
+
+def _hide_staged_secrets(site: Site, protections: Protections) -> None:
+    """`git add -A` puts a secret in the index, from where `git diff --cached` would print it."""
+    by_top = defaultdict(list)
+    for path, reason in protections.reasons.items():
+        if reason in (Reason.SECRET, Reason.EDITED_SECRET):
+            by_top[top_of(Path(site.folder, path).parent)].append(Path(site.folder, path))
+    for top in filter(None, by_top):
+        place = locate(site.folder, str(git_folder_of(top) / "index"))
+        # An index that actors may write cannot be replaced.
+        is_read_only = place and protections.judge(place, site.grants).access == Access.READ
+        if place and is_read_only and (index := site.repositories.index_without(top, by_top[top])):
+            protections.add(place, Reason.REPOSITORY)
+            protections.substitutes[place] = index
 
 
 def _is_only_certificates(file: Path) -> bool:

@@ -7,10 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from agentd.git import Git, GitError
-from agentd.protection.repositories import Stamp, stamp_of
+from agentd.protection.repositories import Stamp, common_folder_of, git_folder_of, stamp_of
 
 Settings = tuple[tuple[str, str], ...]
 CONFIG_FILES = ("config", "config.worktree")
+SECRETS_OF_A_GIT_FOLDER = ("git-crypt", "credentials")
 
 # These name no program and hold no credential.
 _PLAIN = re.compile(
@@ -24,6 +25,7 @@ _PLAIN = re.compile(
 )
 # Inside the sandbox these are harmless, and git would behave differently without them.
 _ALSO_SHOWN = re.compile(r"core\.(worktree|hookspath)|filter\..*\.(clean|smudge|process|required)")
+_CREDENTIAL_KEY = re.compile(r"\S*(extraheader|token|pass(word)?) ")
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)(?!git@)[^/\s]*@|(?<=\w)\?\S*=\S*")
 
 
@@ -37,24 +39,49 @@ def without_credentials(git: Git, file: Path) -> bytes:
     return render(tuple(shown))
 
 
+def has_credentials(git: Git, file: Path) -> bool:
+    settings = (f"{key} {value}" for key, value in _settings(git, file))
+    return any(_CREDENTIALS_IN_URL.search(s) or _CREDENTIAL_KEY.match(s) for s in settings)
+
+
+def is_plain(git: Git, file: Path) -> bool:
+    settings = _settings(git, file)
+    return bool(settings) and all(_PLAIN.fullmatch(key) for key, _ in settings)
+
+
 def only_plain(git: Git, file: Path) -> bytes:
     """The config with nothing in it that could make git run a program."""
     return render(tuple(pair for pair in _settings(git, file) if _PLAIN.fullmatch(pair[0])))
 
 
-def files_that_git_runs(git: Git, git_folder: Path, top: Path) -> set[Path]:
+def files_that_git_runs(git: Git, top: Path) -> set[Path]:
     """The hooks and included configs of a repository that lie outside its git folder."""
-    found = set()
+    common, found = common_folder_of(top), set()
     with suppress(OSError):
-        found |= {hook.resolve() for hook in (git_folder / "hooks").iterdir() if hook.is_symlink()}
-    if (git_folder / "hooks").is_symlink():
-        found.add((git_folder / "hooks").resolve())
-    for key, value in _settings(git, git_folder / "config"):
-        if key == "core.hookspath" and value:
-            hooks = (top / value).resolve()
-            found.add(hooks.parent if hooks.name == "_" else hooks)  # husky runs ../NAME from _
-        elif re.fullmatch(r"include(if\..*)?\.path", key) and value:
-            found.add((git_folder / value).resolve())
+        hooks = (common / "hooks", *(common / "hooks").iterdir())
+        found |= {hook.resolve() for hook in hooks if hook.is_symlink()}
+    configs = (
+        common / "config",
+        git_folder_of(top) / "config.worktree",
+        Path.home() / ".gitconfig",
+    )
+    return found | _named_by_config(git.program, top, tuple(map(stamp_of, configs)))
+
+
+@lru_cache(maxsize=1024)
+def _named_by_config(program: str | None, top: Path, stamps: tuple[Stamp, ...]) -> set[Path]:
+    """It goes by all the configs that the user's git reads there."""
+    git, found = Git(program, str(top)).with_user_settings(), set()
+    wanted = r"^(core\.hookspath|include(if\..*)?\.path)$"
+    with suppress(GitError):
+        fields = git.names("config", "--show-origin", "--path", "-z", "--get-regexp", wanted)
+        for origin, setting in zip(fields[::2], fields[1::2], strict=True):
+            key, _, value = setting.partition("\n")
+            if key == "core.hookspath":
+                hooks = (top / value).resolve()
+                found.add(hooks.parent if hooks.name == "_" else hooks)  # husky runs ../NAME from _
+            else:
+                found.add(((top / origin.removeprefix("file:")).parent / value).resolve())
     return found
 
 

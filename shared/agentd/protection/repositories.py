@@ -1,6 +1,8 @@
 """What the user's repositories say about a file: whether it is tracked, committed or ignored."""
 
 import os
+import shutil
+import tempfile
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,6 +36,14 @@ def git_folder_of(top: Path) -> Path:
     return (top / ".git").resolve()
 
 
+def common_folder_of(top: Path) -> Path:
+    """The part of that data which a repository's worktrees share, with the config and the hooks."""
+    own = git_folder_of(top)
+    with suppress(OSError, ValueError):
+        return (own / (own / "commondir").read_text().strip()).resolve()
+    return own
+
+
 class Repositories:
     """Paths are absolute. Where git cannot answer, nothing is tracked and nothing is ignored."""
 
@@ -62,6 +72,11 @@ class Repositories:
             return None
         return _committed(self._git.program, top, path, stamp_of(git_folder_of(top) / "index"))
 
+    def index_without(self, top: Path, files: Iterable[Path]) -> bytes | None:
+        """The repository's index less what is staged of these files, or None if nothing is."""
+        paths = tuple(sorted(str(file.relative_to(top)) for file in files))
+        return _index_without(self._git.program, top, paths, stamp_of(git_folder_of(top) / "index"))
+
     def ignored(self, folders: Iterable[Path]) -> set[Path]:
         by_top: defaultdict[Path | None, list[Path]] = defaultdict(list)
         for folder in folders:
@@ -88,4 +103,20 @@ def _tracked(program: str | None, top: Path, index: Stamp) -> list[str]:
 def _committed(program: str | None, top: Path, path: str, index: Stamp) -> bytes | None:
     with suppress(GitError):
         return Git(program, str(top)).run("cat-file", "blob", f"HEAD:{path}").stdout
+    return None
+
+
+@lru_cache(maxsize=16)
+def _index_without(
+    program: str | None, top: Path, paths: tuple[str, ...], index: Stamp
+) -> bytes | None:
+    git = Git(program, str(top)).at(str(top), GIT_LITERAL_PATHSPECS="1")
+    with suppress(GitError, OSError), tempfile.TemporaryDirectory() as scratch:
+        if staged := git.names(
+            "diff", "--cached", "--name-only", "--no-renames", "-z", "--", *paths
+        ):
+            copy = Path(shutil.copy2(git_folder_of(top) / "index", scratch))
+            git = git.at(str(top), GIT_INDEX_FILE=str(copy))
+            git.run("reset", "-q", "--no-refresh", "--", *staged)
+            return copy.read_bytes()
     return None

@@ -16,6 +16,7 @@ class Reason(Enum):
     EDITED_SECRET = "this is the committed version, since its local edits may hold credentials"
     REPOSITORY = "it is a repository's own data"
     RUN_BY_GIT = "it decides what git runs"
+    GIT_POINTER = "it tells git where the repository is"
     PROGRAMS = "programs are started from it outside the sandbox"
     TOO_LARGE = "it is too large to save a copy of"
     UNREADABLE = "it cannot be read, so no copy of it can be saved"
@@ -33,7 +34,8 @@ class Reason(Enum):
         """The most that a grant which names the path can give."""
         if self is Reason.INTERNAL:
             return Access.NONE
-        return Access.READ if self in (Reason.WATCHER, Reason.MCP_COMMAND) else Access.WRITE
+        is_never_writable = self in (Reason.WATCHER, Reason.MCP_COMMAND, Reason.GIT_POINTER)
+        return Access.READ if is_never_writable else Access.WRITE
 
     @property
     def follows_from_the_name(self) -> bool:

@@ -1,9 +1,12 @@
 """One walk of a workspace, which finds secrets, repositories and sockets by their names."""
 
 import os
+import stat
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from agentd.actors.secrets import is_secret_file, is_secret_folder
 
@@ -97,6 +100,27 @@ def survey(folder: str) -> Survey:
         below = listing.folders if listing.is_plain else _look_closer(found, path, listing)
         due += below if path == "." else [f"{path}/{name}" for name in below]
     return found
+
+
+def survey_opening_closed(folder: str, closed_before: Collection[int]) -> Survey:
+    """A survey that first opens the folders which a command has closed. The others stay closed."""
+    tried: set[str] = set()
+    while True:
+        found = survey(folder)
+        closed = {p for p in found.closed if inode_of(found.absolute(p)) not in closed_before}
+        if closed <= tried:
+            return found
+        give_back_access(folder, closed - tried)
+        tried |= closed
+
+
+def give_back_access(folder: str, paths: Collection[str]) -> None:
+    """Lets the owner read again what a command has closed."""
+    for path in (Path(folder, path) for path in paths):
+        with suppress(OSError):
+            if not path.is_symlink():
+                needed = stat.S_IRUSR | (stat.S_IXUSR if path.is_dir() else 0)
+                path.chmod(stat.S_IMODE(path.stat().st_mode) | needed)
 
 
 def _look_closer(found: Survey, path: str, listing: Listing) -> list[str]:

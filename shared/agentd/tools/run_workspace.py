@@ -14,9 +14,9 @@ from agentd.errors import AgentdError, ToolError
 from agentd.git import Git
 from agentd.programs import find_program
 from agentd.protection.discovery import Site
-from agentd.protection.new_repositories import CONTROL_FILES, KnownRepositories, disarm
+from agentd.protection.new_repositories import CONTROL_FILES, KnownRepositories
 from agentd.protection.rules import Protections, Reason
-from agentd.protection.survey import inode_of, join, survey
+from agentd.protection.survey import inode_of, join
 from agentd.tools.host import Host
 
 _NAMED_IN_A_NOTICE = 10
@@ -93,14 +93,15 @@ class RunWorkspace:
         return notices
 
     @contextmanager
-    def disarming(self, protections: Protections, mark: Mark) -> Iterator[None]:
+    def disarming(self, protections: Protections, mark: Mark, notices: list[str]) -> Iterator[None]:
         """However the command ends, the repositories that it has made are made harmless."""
         known = _known_repositories(protections)
         mark.note(known)
         try:
             yield
         finally:
-            disarm(survey(self.site.folder), known, self.site.git)
+            if notice := self.saved.disarm(self.site, known):
+                notices.append(notice)
             self.saved.count_command()
 
 
@@ -118,7 +119,8 @@ def _known_repositories(protections: Protections) -> KnownRepositories:
             ]
         else:
             read_only.add(inode)
-    return KnownRepositories(frozenset(read_only), writable)
+    closed = filter(None, (inode_of(found.absolute(path)) for path in found.closed))
+    return KnownRepositories(frozenset(read_only), writable, frozenset(closed))
 
 
 def _is_granted(protections: Protections, path: str) -> bool:

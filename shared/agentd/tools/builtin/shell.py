@@ -45,7 +45,7 @@ async def bash(call: Bash, context: CallContext) -> ToolResult:
     def prepare() -> Workspace:
         mark = guards.enter_context(context.changing(is_command=True))
         workspace = context.workspace()
-        guards.enter_context(context.run.disarming(workspace.protections, mark))
+        guards.enter_context(context.run.disarming(workspace.protections, mark, context.notices))
         return workspace
 
     try:
@@ -82,6 +82,8 @@ async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolRe
                 timeout=call.timeout,
                 tethered=not sandbox,
             )
+        if sandbox:
+            sandbox.require_nothing_was_unmasked()
         replaced = sandbox.replaced_files() if sandbox else []
     failure = _failure(status, call, log, replaced)
     result = _step_result(output, errors, failure) if log else _tool_result(output, failure)

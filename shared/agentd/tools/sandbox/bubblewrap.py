@@ -1,6 +1,7 @@
 """The arguments that make bubblewrap show a command its actor's files and nothing more."""
 
 import os
+import shlex
 import stat
 import subprocess
 import sys
@@ -9,11 +10,14 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from agentd.actors.grants import Access, within
+from agentd.actors.grants import Access, Grant, within
 from agentd.errors import ToolError
 from agentd.programs import find_program
 from agentd.protection import git_config
 from agentd.protection.discovery import WATCHER_FOLDERS, Site
+from agentd.protection.new_repositories import CONTROL_FILES
+from agentd.protection.repositories import common_folder_of, git_folder_of
+from agentd.protection.rules import Reason
 from agentd.tools.sandbox import host_mounts, inner_git
 from agentd.tools.sandbox.plan import Mount, plan_mounts
 from agentd.tools.workspace import Workspace
@@ -21,6 +25,8 @@ from agentd.tools.workspace import Workspace
 HOME = "/tmp/home"
 _LARGEST_TMP = 4 * 1024**3
 _MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
+_SECRETS = (Reason.SECRET, Reason.EDITED_SECRET)
+_MOVED = "Not run, since a folder with a hidden file was moved just then. Try again."
 _ISOLATION = (
     *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--new-session", "--die-with-parent"),
@@ -59,6 +65,8 @@ class Sandbox(ExitStack):
         self._sealed: list[str] = []
         self._hidden_files: list[Path] = []
         self._writable_files: dict[str, int] = {}
+        self._secrets: dict[str, int] = {}
+        self._folders_of_secrets: dict[str, int] = {}  # each with its inode
         self.descriptors: list[int] = []
 
     def launcher(self, mounts: Iterable[str], variables: dict[str, str]) -> list[str]:
@@ -78,7 +86,15 @@ class Sandbox(ExitStack):
         self._arguments += [word for pair in variables.items() for word in ("--setenv", *pair)]
         listed = self._in_memory(b"".join(os.fsencode(word) + b"\0" for word in self._arguments))
         self.descriptors.append(listed)
-        return [self._program, "--args", str(listed)]
+        return [self._program, "--args", str(listed), *self._check_before_the_command()]
+
+    def require_nothing_was_unmasked(self) -> None:
+        """The kernel drops the mount over a file that is replaced, as editors do when they save."""
+        if paths := [p for p, file in self._secrets.items() if not os.fstat(file).st_nlink]:
+            raise ToolError(
+                f"The command ran, but its output is withheld: {', '.join(paths)} was replaced"
+                " meanwhile, and so was no longer hidden from it."
+            )
 
     def replaced_files(self) -> list[str]:
         """The files, granted one by one, that somebody else replaced while they were mounted."""
@@ -86,9 +102,8 @@ class Sandbox(ExitStack):
 
     def _mount_outside(self, mounts: Iterable[str], environment: Path | None) -> None:
         folder, site = self._workspace.folder, self._site
-        asked = set(mounts)
-        if self._workspace.access(".git"):
-            asked |= host_mounts.git_folder(folder)
+        repository = host_mounts.git_folder(folder) if self._workspace.access(".git") else set()
+        asked = {*mounts, *repository}
         visible = asked | host_mounts.behind_path(site.folder)
         if environment:
             visible |= host_mounts.behind_environment(environment)
@@ -96,25 +111,42 @@ class Sandbox(ExitStack):
             self._arguments += ["--ro-bind-try", packages, f"{HOME}/{place}"]
         visible = {path for path in visible if not within(path, folder)}
         self._arguments += _read_only(visible)
-        for config in host_mounts.git_configs(asked & visible):
-            self._substitute(git_config.without_credentials(site.git, config), str(config))
+        if repository and Grant(".git", "read-write") in self._workspace.grants:
+            self._allow_commits(Path(folder))
+        for entry in host_mounts.entries_of_git_folders(asked & visible):
+            if entry.name in git_config.CONFIG_FILES:
+                self._substitute(git_config.without_credentials(site.git, entry), str(entry))
+            elif entry.name in git_config.SECRETS_OF_A_GIT_FOLDER:
+                self._hide(str(entry), is_folder=entry.is_dir())
         for place in (*site.internal, *(f"{site.watcher_home}/{name}" for name in WATCHER_FOLDERS)):
             shown = any(within(place, path) for path in [*visible, *host_mounts.SYSTEM])
             if shown and not within(place, folder) and Path(place).is_dir():
                 self._blank(place)
 
+    def _allow_commits(self, top: Path) -> None:
+        """For a worktree or a submodule, whose data lies outside the workspace."""
+        own, common = git_folder_of(top), common_folder_of(top)
+        for path in (own, *(common / name for name in ("objects", "refs", "logs"))):
+            self._arguments += ["--bind-try", str(path), str(path)]
+        for name in (*CONTROL_FILES, "gitdir", "modules"):
+            self._arguments += ["--ro-bind-try", str(own / name), str(own / name)]
+
     def _mount(self, mount: Mount) -> None:
         target = str(Path(self._workspace.folder, mount.path))
+        holds_a_secret = self._workspace.judge(mount.path).reason in _SECRETS
         if (descriptor := self._open(mount.path, create=mount.create)) is None:
+            if holds_a_secret and not os.path.lexists(target):
+                raise ToolError(_MOVED)
             return
         self.callback(os.close, descriptor)
         mode = os.fstat(descriptor).st_mode
-        if not mount.access and stat.S_ISDIR(mode):
-            self._blank(target)
-        elif not mount.access:
-            # Devices cannot be opened in a read-only bind, so the file never looks empty.
-            self._arguments += ["--ro-bind", os.devnull, target]
-            self._hidden_files.append(Path(target))
+        is_a_config = mount.substitute is not None and Path(target).name in git_config.CONFIG_FILES
+        if holds_a_secret or (
+            is_a_config and git_config.has_credentials(self._site.git, Path(target))
+        ):
+            self._note_secret(mount.path, descriptor)
+        if not mount.access:
+            self._hide(target, is_folder=stat.S_ISDIR(mode))
         elif mount.substitute is not None:
             self._substitute(mount.substitute, target, stat.S_IMODE(mode))
         elif mount.access == Access.READ:
@@ -123,6 +155,29 @@ class Sandbox(ExitStack):
             self._bind("--bind-fd", descriptor, target)
             if stat.S_ISREG(mode):
                 self._writable_files[mount.path] = descriptor
+
+    def _note_secret(self, path: str, descriptor: int) -> None:
+        self._secrets[path] = descriptor
+        if parent := path.rpartition("/")[0]:
+            with self._workspace.open_folder(parent) as folder:
+                self._folders_of_secrets[parent] = os.fstat(folder).st_ino
+
+    def _hide(self, target: str, *, is_folder: bool) -> None:
+        if is_folder:
+            self._blank(target)
+        else:
+            # Devices cannot be opened in a read-only bind, so the file never looks empty.
+            self._arguments += ["--ro-bind", os.devnull, target]
+            self._hidden_files.append(Path(target))
+
+    def _check_before_the_command(self) -> list[str]:
+        """Mounts go by path, so they miss a secret whose folder another command moves just then."""
+        if not self._folders_of_secrets:
+            return []
+        folders = shlex.join(self._folders_of_secrets)
+        inodes = " ".join(map(str, self._folders_of_secrets.values()))
+        check = f'[ "$(echo $(command -p stat -c %i -- {folders} 2>&1))" = "{inodes}" ]'
+        return ["/bin/sh", "-c", f'{check} && exec "$@"; echo "{_MOVED}" >&2; exit 1', "sh"]
 
     def _set_up_git(self) -> None:
         settings = {

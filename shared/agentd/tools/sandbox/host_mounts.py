@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from agentd.programs import search_path
-from agentd.protection.git_config import CONFIG_FILES
+from agentd.protection.survey import survey
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 # Not all of /etc: a worker that runs as root could read its passwords and keys.
@@ -103,14 +103,17 @@ def package_caches(workspace: str) -> dict[str, str]:
     return {f".cargo/{part}": str(cargo / part) for part in parts}
 
 
-def git_configs(folders: Iterable[str]) -> Iterator[Path]:
-    """The config files of those folders that are a repository, or hold one."""
+def entries_of_git_folders(folders: Iterable[str]) -> Iterator[Path]:
+    """What lies at the top of each git folder in those that are one, or have one as `.git`."""
     for folder in map(Path, folders):
-        for git_folder in (folder, folder / ".git"):
-            if (git_folder / "HEAD").is_file():
-                for head in (git_folder / "HEAD", *git_folder.glob("modules/*/HEAD")):
-                    configs = (head.with_name(name) for name in CONFIG_FILES)
-                    yield from (config for config in configs if config.is_file())
+        for candidate in (folder, folder / ".git"):
+            if (candidate / "HEAD").is_file():
+                found = survey(str(candidate))
+                for path in found.git_folders:
+                    listing = found.listings[path]
+                    yield from (
+                        candidate / path / name for name in (*listing.files, *listing.folders)
+                    )
 
 
 def git_folder(workspace: str) -> set[str]:

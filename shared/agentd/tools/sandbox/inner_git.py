@@ -11,13 +11,14 @@ from agentd.protection.repositories import top_of
 from agentd.tools.workspace import Workspace
 
 
+def may_commit(workspace: Workspace) -> bool:
+    granted = (grant for grant in workspace.grants if grant.access == Access.WRITE)
+    return any(Path(grant.path).name == ".git" for grant in granted)
+
+
 def user_config(workspace: Workspace, git: Git) -> bytes:
     """It has the user's name only for an actor that may commit."""
-    may_commit = any(
-        Path(grant.path).name == ".git" and grant.access == Access.WRITE
-        for grant in workspace.grants
-    )
-    identity = git_config.user_identity(git.at(workspace.folder)) if may_commit else ()
+    identity = git_config.user_identity(git.at(workspace.folder)) if may_commit(workspace) else ()
     return git_config.render((("core.quotePath", "false"), *identity))
 
 
