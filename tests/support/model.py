@@ -1,12 +1,16 @@
 """A scripted model behind the Messages API, on loopback. It keeps its own bill.
 
 A test gives it a function from a Request to what the model says. A token is four bytes.
+A call that is dropped, by either side, is billed in full.
 """
 
 import asyncio
+import base64
 import hashlib
+import io
 import itertools
 import json
+import math
 import re
 import threading
 import time
@@ -20,6 +24,13 @@ DOLLARS_PER_MILLION = {
     "output_tokens": 15,
     "cache_creation_input_tokens": 3.75,
     "cache_read_input_tokens": 0.3,
+}
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
 }
 
 
@@ -53,6 +64,66 @@ class Error:
     status: int
     message: str = "no"
     retry_after: float | None = None
+    code: str | None = None
+    headers: dict = field(default_factory=dict)
+
+    def body(self):
+        details = {"details": {"error_code": self.code}} if self.code else {}
+        kind = ERROR_TYPES.get(self.status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": self.message, **details}}
+
+    def response(self):
+        """A message that starts with "<" is a gateway's page."""
+        headers = self.headers | (
+            {"retry-after": str(self.retry_after)} if self.retry_after else {}
+        )
+        if self.message.startswith("<"):
+            page = {"text": self.message, "content_type": "text/html"}
+            return web.Response(status=self.status, headers=headers, **page)
+        return web.json_response(self.body(), status=self.status, headers=headers)
+
+
+def _images(blocks):
+    for block in [] if isinstance(blocks, str) else blocks:
+        if block.get("type") == "image":
+            yield block
+        yield from _images(block.get("content", []))
+
+
+def picture_of(image):
+    """An image block, opened with Pillow."""
+    from PIL import Image
+
+    return Image.open(io.BytesIO(base64.b64decode(image["source"]["data"], validate=True)))
+
+
+def _tokens(raw):
+    """Of one encoded block. An image costs by its size in pixels, and not by its bytes."""
+    images = list(_images([json.loads(raw)])) if b'"base64"' in raw else []
+    sizes = (picture_of(image).size for image in images)
+    patches = sum(min(math.ceil(w / 28) * math.ceil(h / 28), 4784) for w, h in sizes)
+    return patches + (len(raw) - sum(len(image["source"]["data"]) for image in images)) // 4
+
+
+def _image_complaints(body):
+    images = list(_images(body["messages"]))
+    if len(images) > 100:
+        yield "too many images"
+    for image in images:
+        try:
+            picture = picture_of(image)
+            picture.load()
+        except (OSError, ValueError):
+            yield "an image cannot be processed"
+            continue
+        if picture.format not in ("JPEG", "PNG", "GIF", "WEBP"):
+            yield "an image has an unknown format"
+        if image["source"]["media_type"] != picture.get_format_mimetype():
+            yield "an image does not match its media type"
+        if max(picture.size) > (2000 if len(images) > 20 else 8000):
+            yield "an image has too many pixels"
+        if len(image["source"]["data"]) > 10 * 2**20:
+            yield "an image has too many bytes"
 
 
 def _texts(content):
@@ -92,6 +163,10 @@ class Request:
     def results(self):
         blocks = (b for content in self._users if isinstance(content, list) for b in content)
         return [block for block in blocks if block["type"] == "tool_result"]
+
+    @property
+    def images(self):
+        return [image for content in self._users for image in _images(content)]
 
     @property
     def errors(self):
@@ -211,6 +286,9 @@ class Model:
             return web.json_response({"max_tokens": 20_000})
         raw = await http.content.read()
         arrived, body = time.time(), json.loads(raw)
+        if complaint := self._strict and next(_image_complaints(body), None):
+            self.rejected.append(complaint)
+            return Error(400, complaint).response()
         usage, entries = self._read_cache(body, len(raw))
         tokens = sum(usage.values())
         if http.path.endswith("count_tokens"):
@@ -226,9 +304,7 @@ class Model:
             said = self.script(request)
         if isinstance(said, Error):
             self.errors.append(request)
-            headers = {"retry-after": str(said.retry_after)} if said.retry_after else {}
-            error = {"type": "error", "error": {"type": "api_error", "message": said.message}}
-            return web.json_response(error, status=said.status, headers=headers)
+            return said.response()
         self.requests.append(request)
         self.open += 1
         self.most_open = max(self.most_open, self.open)
@@ -246,7 +322,7 @@ class Model:
         so_far, tokens, ends, marks = hashlib.sha1(body["model"].encode()), 0, [], []
         for raw, marked in _parts(body, body["messages"]):
             so_far.update(raw)
-            tokens += len(raw) // 4
+            tokens += _tokens(raw)
             ends.append((so_far.hexdigest(), tokens))
             marks += [len(ends)] * (marked and tokens >= 1024)
         in_reach = [end for mark in marks for end in ends[max(mark - 20, 0) : mark]]
