@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from agentd.actors.blueprint import Behavior, Definition
+from agentd.actors.blueprint import Behavior, Definition, Setup
 from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.message import Message
@@ -80,6 +80,9 @@ class Run:
     async def status(self) -> str:
         """`running`, `paused`, or how it ended."""
         return str(await queries.run_field(self._redis, self.id, "status"))
+
+    async def setup(self) -> Setup:
+        return await queries.setup(self._redis, self.id)
 
     async def last_seq(self) -> int:
         return (await queries.stop_and_seq(self._redis, self.id))[1]

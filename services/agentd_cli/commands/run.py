@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentd.actors.blueprint import Definition
-from agentd.actors.limits import MAX_BYTES
 from agentd.backend import Backend, Placement, open_backend
 from agentd.definitions.load import Options, load
+from agentd.definitions.sources import read_text
+from agentd.errors import AgentdError
 from agentd.runs import Run
 from agentd.tools.host import Host
 from agentd_cli.output import Output, tell
@@ -42,8 +43,10 @@ def _piped_input() -> str:
         return ""
     if not select.select([0], [], [], 2)[0]:
         tell("Waiting for standard input. If there is none, add </dev/null.")
-    with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as stream:
-        return stream.read(MAX_BYTES + 1).rstrip("\n")
+    try:
+        return read_text(0).rstrip("\n")
+    except ValueError as error:
+        raise AgentdError(f"The piped input {error}") from None
 
 
 def _as_the_workers_see_it(placement: Placement) -> str | None:

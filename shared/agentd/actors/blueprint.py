@@ -119,6 +119,7 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     default_files: bool = False  # nobody chose the root's `files`
     workspace: str = "."  # the root's workspace and files, which bound those of every actor
     files: Grants = WHOLE_WORKSPACE
+    sources: tuple[tuple[str, str], ...] = ()  # the path and digest of each file it was made from
 
 
 class Definition(Struct, frozen=True):
