@@ -54,7 +54,7 @@ CLEAN = "---\ntools: [read]\ncapabilities:\n  cost_limit: 2.5\ntimeout: 90\n---\
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
     clean = read(CLEAN)
     assert (clean.root.task, clean.root.capabilities.cost_limit) == ("Café\n\n  two", 2.5)
-    assert read(saved) == clean
+    assert read(saved).root == clean.root
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The command `resume`."""
 
 from agentd.backend import find, open_backend
+from agentd.definitions.sources import changed_sources
 from agentd.runs import Run
 from agentd_cli.output import Output, tell
 from agentd_cli.terminal.follow import follow, refuse_to_detach
@@ -13,5 +14,7 @@ async def resume(prefix: str, cost_limit: str | None, output: Output) -> int:
         refuse_to_detach(backend, output)
         run = await Run.open(backend, run_id)
         is_unfinished = await run.status() in ("running", "paused")
+        for notice in changed_sources(await run.setup()) if is_unfinished else ():
+            tell(notice)
         shown_after = await (run.resume(cost_limit) if is_unfinished else run.last_seq())
         return await follow(backend, run, output, shown_after)

@@ -11,7 +11,7 @@ from agentd.definitions.parsing.front_matter import split_task
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml, read_text
+from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.step_checks import StepInFile, check_steps
@@ -121,7 +121,7 @@ class Compiler:
         file = place.beside(str(keys.run))
         try:
             if file not in self._files:
-                self._files[file] = parse(file, read_text(file), place.problems)
+                self._files[file] = parse(file, self._loading.sources.read(file), place.problems)
             if file.resolve() in within:
                 raise ValueError("would run itself for ever.")
             if is_workflow(file) and len(within) >= MAX_NESTING:

@@ -15,7 +15,6 @@ from agentd.definitions.compiler import ARGUMENTS, Compiler, parse
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import read_text
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.script import load_script
@@ -46,13 +45,13 @@ class Options:
 def load(file: Path, options: Options, host: Host | None, text: str | None = None) -> Definition:
     """With `text`, that is the task, word for word. An AgentdError has a line for each mistake."""
     given, is_literal = well_formed(options.input), text is not None
+    problems, loading = Problems(), LoadContext(host)
     try:
-        text = read_text(file) if text is None else well_formed(text)
+        text = loading.sources.read(file) if text is None else well_formed(text)
     except ValueError as error:
         raise AgentdError(f"{file}:1: the file {error}") from None
     if max(len(given.encode()), len(text.encode()), len(as_text(dict(options.inputs)))) > MAX_BYTES:
         raise AgentdError(f"The input is {TOO_LARGE}. Put it in the workspace, and name the file.")
-    problems, loading = Problems(), LoadContext(host)
     layer, body = _literal(file, text, problems) if is_literal else parse(file, text, problems)
     layer = _overruled(layer, options)
     layers = Layers([layer], [], None, loading)
@@ -71,7 +70,7 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         if body.strip() and not root.task and not options.is_check:
             layer.place.report(f"the task is only {ARGUMENTS}, and no input was given.")
     _review(loading, root, body, options)
-    script = load_script(options.script, problems) if options.script else None
+    script = load_script(options.script, loading.sources, problems) if options.script else None
     problems.raise_any()
     default_files = layer.keys.capabilities.files is None
     setup = Setup(
@@ -81,6 +80,7 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         default_files=default_files,
         workspace=root.settings.workspace,
         files=root.capabilities.files,
+        sources=tuple(loading.sources.digests.items()),
     )
     return Definition(root, setup, tuple(loading.notices))
 

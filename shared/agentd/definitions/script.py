@@ -9,7 +9,8 @@ from agentd.actors.blueprint import ScriptedReply, ScriptPart
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import Keys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml, read_text
+from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
+from agentd.definitions.sources import Sources
 from agentd.quantities import parse_seconds
 
 
@@ -24,10 +25,10 @@ class _PartKeys(Keys):
     replies: list[Any] = []
 
 
-def load_script(file: Path, problems: Problems) -> tuple[ScriptPart, ...]:
+def load_script(file: Path, sources: Sources, problems: Problems) -> tuple[ScriptPart, ...]:
     place = Place(file, problems)
     try:
-        given = parse_yaml(read_text(file), place)
+        given = parse_yaml(sources.read(file), place)
     except ValueError as error:
         place.report(f"the script {error}")
     except BadYaml as error:

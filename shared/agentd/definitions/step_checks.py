@@ -1,6 +1,5 @@
 """Checking how a workflow's steps fit together: their names, their needs and their expressions."""
 
-import re
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -28,11 +27,11 @@ def check_steps(written: list[StepInFile], inputs: set[str]) -> tuple[Step, ...]
     for entry in written:
         step = replace(
             entry.step,
-            condition=_condition(entry.step.condition),
-            until=_condition(entry.step.until),
+            condition=_expression(entry.step.condition),
+            until=_expression(entry.step.until),
         )
-        if isinstance(step.for_each, str) and re.match(r"(steps|inputs)[.\[]", step.for_each):
-            step = replace(step, for_each=_condition(step.for_each))
+        if isinstance(step.for_each, str):
+            step = replace(step, for_each=_expression(step.for_each))
         uses = {"prompt": step.prompt, "with": step.values, "env": step.env}
         uses |= {"for_each": step.for_each, "if": step.condition, "until": step.until}
         for key, value in uses.items():
@@ -51,8 +50,8 @@ def _gives_text(step: Step) -> bool:
     )
 
 
-def _condition(text: str | None) -> str | None:
-    """A condition is an expression with or without its braces."""
+def _expression(text: str | None) -> str | None:
+    """`if`, `until` and `for_each` are expressions with or without their braces."""
     if text is None or OPENING in text:
         return text and text.strip()
     return f"{OPENING} {text.lower() if text.lower() in ('true', 'false') else text} }}}}"

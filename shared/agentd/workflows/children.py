@@ -7,35 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Step
-from agentd.actors.limits import MAX_ACTORS
-from agentd.text import as_text, digest, parse_json
-from agentd.workflows.expressions import ExpressionError, expressions_in, render, render_text
+from agentd.text import digest
+from agentd.workflows.expressions import mentions, render, render_text
 
 _WORTH_SAYING_ONCE = 200  # characters
-
-
-def mentions(value: Any, *prefix: str) -> bool:
-    references = (r for expression in expressions_in(value) for r in expression.references)
-    return any(reference[: len(prefix)] == prefix for reference in references)
-
-
-def items_of(step: Step, scope: Mapping[str, Any]) -> list[Any]:
-    """Text means a JSON array, or else its non-empty lines."""
-    value = render(step.for_each, scope)
-    if isinstance(value, str):
-        try:
-            parsed = parse_json(value)
-        except (ValueError, RecursionError):
-            parsed = None
-        lines = (line.rstrip("\r") for line in value.split("\n"))
-        value = parsed if isinstance(parsed, list) else [line for line in lines if line.strip()]
-    if not isinstance(value, list):
-        raise ExpressionError(f"for_each needs a list or text, not {as_text(value)[:60]}")
-    if len(value) >= MAX_ACTORS:
-        raise ExpressionError(
-            f"for_each has {len(value):,} items; a run has at most {MAX_ACTORS:,} actors"
-        )
-    return value
 
 
 def without_the_items(step: Step, context: dict[str, Any], items: list[Any]) -> dict[str, Any]:

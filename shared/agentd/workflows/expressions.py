@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
+from jinja2.environment import TemplateExpression
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentd.actors.blueprint import OPENING
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.errors import suggest
 from agentd.text import as_text, parse_json
 
 _STRING = r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """
@@ -30,6 +32,8 @@ class _Environment(ImmutableSandboxedEnvironment):
         """A key comes before a method of the same name."""
         if isinstance(obj, Mapping) and attribute in obj:
             return obj[attribute]
+        if isinstance(obj, Mapping) and not hasattr(obj, attribute):
+            return self.undefined(f'there is no key "{attribute}". {suggest(attribute, obj)}')
         return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -50,7 +54,8 @@ del _jinja.filters["random"], _jinja.globals["lipsum"]
 @dataclass(frozen=True)
 class Expression:
     source: str
-    evaluate: Callable[..., Any]
+    tree: nodes.Expr
+    compiled: Callable[..., Any]
     references: frozenset[tuple[str, ...]]  # such as ("steps", "plan", "result") or ("item",)
     comparisons: tuple[tuple[tuple[str, ...], Any], ...]  # of a reference with a constant
 
@@ -88,11 +93,21 @@ def _comparisons(tree: nodes.Node) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 def _compile(source: str) -> Expression:
     code = _HYPHENATED.sub(lambda m: f'{m[1]}["{m[2]}"]' if m[1] else m[0], source)
-    evaluate = _jinja.compile_expression(code, undefined_to_none=False)
-    tree = _jinja.parse(f"{{{{ {code} }}}}")
+    compiled = _jinja.compile_expression(code, undefined_to_none=False)
+    template = _jinja.parse(f"{{{{ {code} }}}}")
+    references, comparisons = frozenset(_references(template)), tuple(_comparisons(template))
     return Expression(
-        source.strip(), evaluate, frozenset(_references(tree)), tuple(_comparisons(tree))
+        source.strip(), next(template.find_all(nodes.Expr)), compiled, references, comparisons
     )
+
+
+def part_of(whole: Expression, tree: nodes.Expr) -> Expression:
+    """One operand of an expression, to be evaluated by itself."""
+    template = nodes.Template(
+        [nodes.Assign(nodes.Name("result", "store"), tree, lineno=1)], lineno=1
+    )
+    compiled = TemplateExpression(_jinja.from_string(template), undefined_to_none=False)
+    return replace(whole, tree=tree, compiled=compiled)
 
 
 @lru_cache(maxsize=4096)
@@ -122,6 +137,12 @@ def expressions_in(value: Any) -> Iterator[Expression]:
             yield from expressions_in(item)
 
 
+def mentions(value: Any, *prefix: str) -> bool:
+    """Whether an expression in the value refers to that, as in `"steps", "plan"`."""
+    references = (r for expression in expressions_in(value) for r in expression.references)
+    return any(reference[: len(prefix)] == prefix for reference in references)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Undefined):
         str(value)  # raises, with the name of what is missing
@@ -132,9 +153,9 @@ def _plain(value: Any) -> Any:
     return list(value)
 
 
-def _evaluate(expression: Expression, scope: Mapping[str, Any]) -> Any:
+def evaluate(expression: Expression, scope: Mapping[str, Any]) -> Any:
     try:
-        data = msgspec.json.encode(expression.evaluate(**scope, null=None), enc_hook=_plain)
+        data = msgspec.json.encode(expression.compiled(**scope, null=None), enc_hook=_plain)
     except Exception as error:  # an expression can raise whatever Python can
         raise ExpressionError(f"{OPENING} {expression.source} }}}}: {error}") from None
     return msgspec.json.decode(data)
@@ -144,7 +165,7 @@ def render_text(text: str, scope: Mapping[str, Any]) -> str:
     if OPENING not in text:
         return text
     rendered = "".join(
-        p if isinstance(p, str) else as_text(_evaluate(p, scope)) for p in parse(text)
+        p if isinstance(p, str) else as_text(evaluate(p, scope)) for p in parse(text)
     )
     if len(rendered) > MAX_BYTES:
         raise ExpressionError(f"the text is {TOO_LARGE}")
@@ -161,15 +182,5 @@ def render(value: Any, scope: Mapping[str, Any]) -> Any:
         return value
     match parse(value.strip()):
         case (Expression() as only,):
-            return _evaluate(only, scope)
+            return evaluate(only, scope)
     return render_text(value, scope)
-
-
-def is_true(condition: str, scope: Mapping[str, Any]) -> bool:
-    """Text is false if it says so, as a command, a model or a person would."""
-    value = render(condition, scope)
-    return (
-        value.strip().lower() not in ("", "false", "no", "off", "0")
-        if isinstance(value, str)
-        else bool(value)
-    )

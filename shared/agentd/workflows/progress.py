@@ -11,8 +11,10 @@ from agentd.actors.limits import MAX_GATHERED
 from agentd.actors.message import Message
 from agentd.actors.records import Launched, Opened, Record
 from agentd.text import as_text
-from agentd.workflows.children import child_for, items_of, mentions, without_the_items
-from agentd.workflows.expressions import ExpressionError, is_true
+from agentd.workflows.children import child_for, without_the_items
+from agentd.workflows.conditions import is_true
+from agentd.workflows.expressions import ExpressionError, mentions
+from agentd.workflows.items import items_of
 from agentd.workflows.retry import RetryState
 
 

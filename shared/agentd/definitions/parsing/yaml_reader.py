@@ -1,36 +1,22 @@
 """Reading a file into values that remember their lines."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.definitions.parsing.problems import KeyPath, Place, key_form
+from agentd.definitions.parsing.schema import DESCRIPTIVE
 
 MAX_DEPTH = 64
 # Under these keys a value has a type of its own. Elsewhere it is text until its key gives it
 # one, so that a step can be named `no`, `007` or `1.10`.
 _DATA_KEYS = {"inputs", "with", "foreach", "outputschema", "calls"}
+_DESCRIPTIVE = {key_form(key) for key in DESCRIPTIVE}
+_NOT_A_COMMENT = re.compile(r"[ \t]+#\S+|[ \t]*\n[ \t]+#\d\S*")
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,99})")
 _FLOAT = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
-
-
-def read_text(file: Path) -> str:
-    """Raises a ValueError that says what is wrong with the file."""
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError("is not UTF-8 text. Save it as UTF-8, not as UTF-16 or a code page.")
-    if len(text.encode()) > MAX_BYTES:
-        raise ValueError(f"is {TOO_LARGE}.")
-    return text
 
 
 class BadYaml(Exception):
@@ -50,7 +36,7 @@ def parse_yaml(text: str, place: Place, first_line: int = 1) -> Any:
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise BadYaml("not valid YAML: it has a control character.", line + first_line) from None
-    return node and _Builder(place, first_line).build(node, (), typed=False)
+    return node and _Builder(text, place, first_line).build(node, (), typed=False)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str, number: int) -> str:
@@ -86,7 +72,8 @@ def typed_scalar(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, place: Place, first_line: int) -> None:
+    def __init__(self, text: str, place: Place, first_line: int) -> None:
+        self._text = text
         self._place, self._first_line, self._room = place, first_line, MAX_BYTES
 
     def _line(self, node: yaml.Node) -> int:
@@ -102,15 +89,31 @@ class _Builder:
             return [self.build(item, (*path, i), typed=typed) for i, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, typed=typed)
+        assert isinstance(node, yaml.ScalarNode)
+        if not set(path) & _DESCRIPTIVE or typed:
+            self._refuse_lost_text(node)
         if node.tag.endswith(":null"):
             return None
-        assert isinstance(node, yaml.ScalarNode)
         if not typed or node.style:
             return node.value
         value = typed_scalar(node.value)
         # As a number, 3.10 would reach a prompt or a command as 3.1.
         lossy = isinstance(value, float) and repr(value) != node.value
         return node.value if lossy and not {"outputschema", "calls"} & set(path) else value
+
+    def _refuse_lost_text(self, node: yaml.ScalarNode) -> None:
+        """YAML takes a word that begins with # for a comment, and a leading !word for a tag."""
+        if node.tag.startswith("!"):
+            message = f'YAML drops "{node.tag}" from this value. Put the whole value in quotes.'
+            self._place.report(message, self._line(node))
+        elif node.style or not isinstance(typed_scalar(node.value), str):
+            return
+        elif cut := _NOT_A_COMMENT.match(self._text, node.end_mark.index):
+            self._place.report(
+                f'YAML cuts this value at "{cut[0].strip()}". Put the whole value in quotes,'
+                " or put a space after the # if it begins a comment.",
+                node.end_mark.line + self._first_line,
+            )
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, *, typed: bool) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -7,6 +7,7 @@ from typing import Any
 from agentd.actors.blueprint import Blueprint
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.schema import TaskKeys
+from agentd.definitions.sources import Sources
 from agentd.tools.host import Host
 
 
@@ -21,6 +22,7 @@ class LoadContext:
     """Where the run will work, and what loading has found that the user should be told."""
 
     host: Host | None  # None if no worker is alive to say
+    sources: Sources = field(default_factory=Sources)
     notices: dict[str, None] = field(default_factory=dict)
     guarded: dict[str, None] = field(default_factory=dict)
     servers: set[str] = field(default_factory=set)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from agentd.actors.blueprint import Behavior, Blueprint, Kind, McpServer, Model, Settings
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
-from agentd.definitions.parsing.yaml_reader import read_text
 from agentd.definitions.resolve.capabilities import resolve_capabilities
 from agentd.definitions.resolve.layers import Layer, Layers
 from agentd.definitions.resolve.tools import resolve_tools
@@ -123,7 +122,7 @@ def _system_prompt(layers: Layers) -> str:
     if not file.is_file() and not re.fullmatch(r"\S+\.(md|txt|markdown)", text.strip(), re.I):
         return str(text)
     try:
-        return read_text(file).strip()
+        return layers.loading.sources.read(file).strip()
     except ValueError as error:
         place.report(f"system_prompt: {file} {error}")
         return ""
