@@ -14,6 +14,7 @@ run: .venv/installed system
 	fi
 
 test: .venv/installed-dev system
+	@sh scripts/install-system-packages chromium
 	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/installed-dev
@@ -26,10 +27,12 @@ lint: .venv/installed-dev
 	    | luacheck - --std lua51 --read-globals redis cjson ARGV --max-line-length 100 --no-color
 
 bench: .venv/installed-dev system
+	@sh scripts/install-system-packages chromium
 	$(BIN)/python -m compileall -q shared services
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 picture: .venv/installed-dev system
+	@sh scripts/install-system-packages chromium
 	PYTHONPATH=tests $(BIN)/python scripts/draw_picture.py
 
 system:

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -43,7 +43,7 @@ NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run commands without bubblewrap, in a sandbox of your own.")
 ]
 HealthPort = Annotated[
-    int | None, Option(min=1, max=65535, help="Answer HTTP health checks on this port.")
+    int | None, Option(min=1, max=65535, help="Answer health checks and /metrics on this port.")
 ]
 CallId = Annotated[
     str | None, Option("--call", metavar="ID", help="Answer only if this is the call that waits.")
@@ -156,12 +156,40 @@ def watch(
     finish(watch(id, plain=plain, as_json=json))
 
 
-@app.command(epilog="Example: agentd ls --json")
-def ls(json: Json = False) -> None:
+@app.command(epilog="Example: agentd ls --status failed --limit 10")
+def ls(
+    status: Annotated[
+        list[str] | None, Option(help="List only runs with this status, such as paused.")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="List at most this many.")] = None,
+    json: Json = False,
+) -> None:
     """List the runs, newest first."""
     from agentd_cli.commands.ls import ls
 
-    finish(ls(as_json=json))
+    finish(ls(status or [], limit, as_json=json))
+
+
+@app.command(epilog="Example: agentd usage --by model")
+def usage(
+    by: Annotated[
+        Literal["day", "model", "name"],
+        Option(case_sensitive=False, help="One row for each day, model, or name of a run."),
+    ] = "day",
+    json: Json = False,
+) -> None:
+    """Sum what the runs have spent."""
+    from agentd_cli.commands.usage import usage
+
+    finish(usage(by, as_json=json))
+
+
+@app.command(epilog="Example: agentd rm run-k3x9")
+def rm(run: RunId) -> None:
+    """Delete a finished run, with its events and its saved work."""
+    from agentd_cli.commands.rm import rm
+
+    finish(rm(run))
 
 
 @app.command(epilog="Example: agentd show run-k3x9 --mermaid")

@@ -1,6 +1,7 @@
 """The backend of embedded mode. It finds runs in JSONL files and in the state folder."""
 
 import re
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from agentd.actors.events import FORMAT, Event, RunStarted
 from agentd.actors.ids import new_id
 from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target
 from agentd.errors import AgentdError
+from agentd.store.refusals import refusal
 from agentd_embedded.run_folder import Origin, RunFolder
 from agentd_watcher import jsonl
 
@@ -95,6 +97,15 @@ class Embedded:
             await session.open()
             self._sessions[run_id] = session
         return self._sessions[run_id]
+
+    async def remove(self, run_id: str) -> Path:
+        folder = RunFolder(run_id)
+        if folder.is_unfinished() or folder.is_worked_on():
+            raise refusal("unfinished_run", run_id)
+        home = Path(folder.origin().home) if folder.exists() else self._home
+        if folder.path.exists():
+            shutil.rmtree(folder.path)
+        return home
 
     def _event_files(self) -> list[Path]:
         return list((self._home / "events").glob("*.jsonl"))

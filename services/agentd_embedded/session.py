@@ -14,6 +14,7 @@ from agentd.tools.host import Host
 from agentd_embedded.redis_process import RedisProcess
 from agentd_embedded.run_folder import RunFolder
 from agentd_watcher.mirror import Mirror
+from agentd_watcher.traces.exporter import exporting_traces
 
 _CHECK_EVERY = 0.2  # seconds between two looks at whether the run's Redis is alive
 
@@ -26,6 +27,7 @@ class Session(AsyncExitStack):
     def __init__(self, folder: RunFolder, on_notice: OnNotice) -> None:
         super().__init__()
         self._folder, self._server = folder, RedisProcess(folder, on_notice)
+        self._on_notice = on_notice
         self._is_claimed = self._has_worker = False
 
     @property
@@ -47,7 +49,8 @@ class Session(AsyncExitStack):
         )
         if not self._server.is_ours:
             return
-        self._mirror = Mirror(self.redis, home)
+        export = await self.enter_async_context(exporting_traces(home, self._on_notice))
+        self._mirror = Mirror(self.redis, home, export)
         await server.make_ready(self.redis)
         if await queries.run_field(self.redis, self._folder.run_id, "root"):
             await self.recover()

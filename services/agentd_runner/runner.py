@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
+from agentd.actors.live_text import Drafts
 from agentd.store.refusals import LeaseLost
 from agentd.store.runner_queue import RunnerQueue
 from agentd.tools.call_context import WorkspaceCall
@@ -35,28 +36,35 @@ class Runner:
 
     async def serve(self) -> None:
         calls: set[asyncio.Task[None]] = set()
+        drafts = Drafts()
+        publishing = asyncio.create_task(self._queue.publish(drafts))
         try:
             while calls or not self._shutting_down:
                 self._on_tick()
                 if self._shutting_down or len(calls) >= self._concurrency:
                     await asyncio.wait(calls, timeout=RENEWAL, return_when=asyncio.FIRST_COMPLETED)
                 elif job := await self._queue.receive(self._toolchain):
-                    calls.add(asyncio.create_task(serve_call(self._queue, self._toolbox, *job)))
+                    serving = serve_call(self._queue, self._toolbox, *job, drafts)
+                    calls.add(asyncio.create_task(serving))
                 for call in [call for call in calls if call.done()]:
                     calls.remove(call)
                     if error := call.exception():
                         log.error("a call failed", exc_info=error)
         finally:
+            publishing.cancel()
             for call in calls:
                 call.cancel()
             await asyncio.gather(*calls, return_exceptions=True)
 
 
-async def serve_call(queue: RunnerQueue, toolbox: Toolbox, actor_id: str, call_id: str) -> None:
+async def serve_call(
+    queue: RunnerQueue, toolbox: Toolbox, actor_id: str, call_id: str, drafts: Drafts
+) -> None:
     """If the actor is cancelled, or the call given up, its command is stopped."""
     with suppress(LeaseLost):
         request = msgspec.json.decode(await queue.claim(actor_id, call_id), type=WorkspaceCall)
         log.info("running a call", extra={"actor_id": actor_id, "tool": request.tool})
+        drafts.attach(request.run_id, actor_id)
         running = asyncio.create_task(toolbox.run(request))
         try:
             while not (await asyncio.wait([running], timeout=RENEWAL))[0]:

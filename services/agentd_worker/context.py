@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from agentd.actors.blueprint import Setup
+from agentd.actors.live_text import Drafts
 from agentd.protection.rules import Protections, Reason
 from agentd.protection.survey import Survey
 from agentd.store import commands, queries
@@ -14,6 +15,7 @@ from agentd.text import well_formed
 from agentd.tools.threads import in_a_thread
 from agentd.tools.toolbox import Toolbox
 from agentd_worker.model.protocol import ModelApi
+from agentd_worker.tally import Tally
 
 if TYPE_CHECKING:
     from agentd.store.runner_queue import RunnerQueue
@@ -43,6 +45,7 @@ class WorkerContext:
     def __init__(self, redis: Connection, toolbox: Toolbox, api: ModelApi | None) -> None:
         self.redis, self.toolbox, self.api = redis, toolbox, api
         self.shutting_down = False
+        self.drafts, self.tally = Drafts(), Tally()
         self.conversations: Recent[Conversation] = Recent(64)
         self.workflows: Recent[Progress] = Recent(256)
         self._setups: Recent[Setup] = Recent(256)

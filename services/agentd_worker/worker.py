@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from agentd.errors import AgentdError
+from agentd.store import live_channel
 from agentd.store.lease import Lease, LeasedActor, LeaseEnded
 from agentd.store.refusals import LeaseLost
 from agentd.store.worker_session import DueSave, WorkerSession
@@ -28,6 +29,7 @@ class Worker:
         self, worker: WorkerContext, concurrency: int, on_tick: Callable[[], object] = lambda: None
     ) -> None:
         self._context, self._concurrency, self._on_tick = worker, concurrency, on_tick
+        self.tally = worker.tally
         self._session = WorkerSession(worker.redis, worker.toolbox.host)
         self._turns: dict[str, asyncio.Task[None]] = {}  # by "ACTOR TOKEN"
         self._saves: set[asyncio.Task[None]] = set()
@@ -41,9 +43,15 @@ class Worker:
         self._wants_work.set()
 
     async def serve(self) -> None:
+        publishing = live_channel.publish(self._context.redis, self._context.drafts)
         duties = [
             asyncio.create_task(duty)
-            for duty in (self._pull(), self._tick(), self._session.listen(self._on_bell))
+            for duty in (
+                self._pull(),
+                self._tick(),
+                self._session.listen(self._on_bell),
+                publishing,
+            )
         ]
         try:
             done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
@@ -131,6 +139,7 @@ class Worker:
 
     async def _run_turn(self, lease: Lease) -> None:
         actor, worker = lease.actor, self._context
+        worker.drafts.attach(actor.run, actor.id)
         if actor.kind == "workflow":
             from agentd_worker.turns.workflow import take_workflow_turn  # Jinja is slow to import
 

@@ -60,6 +60,9 @@ class Backend(Protocol):
     async def abandon_calls(self, run_id: str) -> None:
         """Gives up the calls under way, if they are this process's own."""
 
+    async def remove(self, run_id: str) -> Path:
+        """Deletes what is stored of a finished run. Gives the folder that its events went to."""
+
     async def runs(self) -> list[RunEnds]: ...
 
     async def matches(self, prefix: str) -> list[Target]:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Self
 
 from agentd import environment
@@ -10,7 +11,7 @@ from agentd.actors.events import Event, RunStarted
 from agentd.actors.ids import new_id
 from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target
 from agentd.errors import AgentdError
-from agentd.store import commands, queries, server
+from agentd.store import commands, queries, removal, server
 from agentd.store.connection import Connection
 
 
@@ -58,6 +59,10 @@ class Cluster:
 
     async def abandon_calls(self, run_id: str) -> None:
         """They are the workers'."""
+
+    async def remove(self, run_id: str) -> Path:
+        await removal.remove_run(self._redis, run_id)
+        return environment.home()
 
     async def runs(self) -> list[RunEnds]:
         found = await queries.first_and_last_events(self._redis, await queries.run_ids(self._redis))

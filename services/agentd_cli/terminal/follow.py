@@ -45,7 +45,7 @@ async def follow(backend: Backend, run: Run, output: Output, after: int = 0) -> 
         return 0
     prepare_for_long_work()
     tree = Tree(run.id)
-    display = Display(tree, quiet=output.quiet)
+    display = Display(tree, await backend.connection(run.id), quiet=output.quiet)
     follower = _Follower(backend, run, tree, display, after)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, follower.interrupt)

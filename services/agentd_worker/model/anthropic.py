@@ -10,6 +10,7 @@ import anthropic
 import httpx2
 
 from agentd import environment
+from agentd.actors.live_text import being_written
 from agentd.text import one_line, well_formed
 from agentd_worker.model.protocol import ModelError, Reply
 from agentd_worker.model.request import ModelRequest
@@ -50,9 +51,10 @@ class AnthropicApi:
                 stream_cls=anthropic.AsyncStream[object],
             )
             async with stream:
-                async for event in stream:
-                    if builder.add(event) == "message_start" and on_begin:
-                        on_begin()
+                with being_written(builder.tail):
+                    async for event in stream:
+                        if builder.add(event) == "message_start" and on_begin:
+                            on_begin()
         except (anthropic.AnthropicError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
             if not builder.is_complete:
                 raise self._classify(error) from None

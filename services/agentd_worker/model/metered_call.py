@@ -9,6 +9,7 @@ from agentd.actors.blueprint import Model
 from agentd.actors.money import NANO
 from agentd.actors.records import Compacted, Overflowed, PromptChanged, Record
 from agentd.store.lease import Hold, HoldRequest, LeaseEnded, WorstCase
+from agentd.text import shorten
 from agentd_worker.agent import Agent
 from agentd_worker.model.protocol import ModelApi, ModelError, Reply
 from agentd_worker.model.request import ModelRequest
@@ -16,6 +17,7 @@ from agentd_worker.model.scripted import ScriptedApi
 
 _MOST_TRIES = {"passing": 7, "throttled": 20}  # in a row; then the run pauses, and loses nothing
 _LONGEST_DELAY = 60.0
+_TEXT_IN_EVENT = 2000  # characters
 
 
 class Estimate(NamedTuple):
@@ -80,13 +82,17 @@ async def _store_reply(
 ) -> None:
     lease, model = agent.lease, agent.lease.settings.model
     cost = model.price.cost(reply.usage, us_only=reply.us_only)
+    model_id = "scripted" if agent.setup.script is not None else model.id
+    agent.worker.tally.count_call(model_id, reply.usage, cost)
     event = {
-        "model": "scripted" if agent.setup.script is not None else model.id,
+        "model": model_id,
         "usage": reply.usage,
         "stop_reason": reply.stop_reason,
         "duration_ms": round(seconds * 1000),
         "cache_saved_usd": model.price.saving(reply.usage) / NANO,
     }
+    if reply.stop_reason == "tool_use" and reply.text:
+        event["text"] = shorten(reply.text, _TEXT_IN_EVENT)
     if hold.shrunk and reply.stop_reason == "max_tokens":
         await lease.stop_at_limit(cost, event, reply.text)
         return
@@ -98,6 +104,7 @@ async def _store_reply(
 
 async def _handle_error(agent: Agent, error: ModelError, *, was_sent: bool) -> None:
     lease, may_be_billed = agent.lease, error.may_be_billed and was_sent
+    agent.worker.tally.faults[error.kind] += 1
     if error.kind == "too_long":
         agent.note(Overflowed(error.window or agent.conversation.window))
         await lease.fail_call(error.reason)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from agentd.actors.live_text import TAIL
 from agentd.actors.money import Usage
 from agentd.text import parse_json, well_formed
 from agentd_worker.model.protocol import Reply
@@ -45,6 +46,13 @@ class ReplyBuilder:
     def _count(self, usage: dict[str, Any]) -> None:
         """The figures are cumulative, and any may be null."""
         self._usage |= {name: count for name, count in usage.items() if count is not None}
+
+    def tail(self) -> str:
+        """The end of what has come so far: text, thinking or a tool's arguments."""
+        for _, pieces in reversed(self._blocks.values()):
+            if parts := pieces.get("text") or pieces.get("thinking") or pieces.get("partial_json"):
+                return "".join(map(str, parts[-TAIL:]))[-TAIL:]
+        return ""
 
     def reply(self) -> Reply:
         blocks = (_finish(block, pieces) for block, pieces in self._blocks.values())

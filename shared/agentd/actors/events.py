@@ -92,6 +92,7 @@ class ModelCalled(_Event, frozen=True, tag="model_call"):
     cache_saved_usd: float
     stop_reason: str
     duration_ms: int
+    text: str | None = None  # what the model said beside its tool calls
 
 
 class ModelRetried(_Event, frozen=True, tag="model_retry"):

@@ -7,6 +7,7 @@ _REFUSALS = {
     "unknown_run": "There is no run {}. `agentd ls` lists the runs.",
     "run_exists": "The id {} was already in use. Try again.",
     "finished_run": "Run {} has already finished.",
+    "unfinished_run": "{0} has not finished. To end it first: agentd cancel {0}",
     "unknown_actor": 'There is no actor "{}". Use the exact id of an actor of this run.',
     "finished_actor": "{} has finished. Create a new actor for further work.",
     "not_an_agent": "{} follows a file and reads no messages. It gets its steps' answers alone.",

@@ -9,6 +9,8 @@ from rq.exceptions import DequeueTimeout, DeserializationError
 from rq.intermediate_queue import IntermediateQueue
 from rq.serializers import JSONSerializer
 
+from agentd.actors.live_text import Drafts
+from agentd.store import live_channel
 from agentd.store.connection import TIMEOUT, Connection
 
 PATIENCE = 60  # seconds in which some runner has to take a call
@@ -64,6 +66,9 @@ class RunnerQueue:
         return str(
             await self._redis.post("serve_call", actor=actor_id, call_id=call_id, claim=True)
         )
+
+    async def publish(self, drafts: Drafts) -> None:
+        await live_channel.publish(self._redis, drafts)
 
     async def renew(self, actor_id: str, call_id: str) -> None:
         await self._redis.post("serve_call", actor=actor_id, call_id=call_id)

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
+from agentd.actors.live_text import TAIL, being_written
+
 # When memory runs out, the kernel then kills the command before the worker.
 _FIRST_TO_BE_KILLED = "{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; "
 # Without bubblewrap, this kills the command's process group once the worker's pipe closes.
@@ -48,6 +50,9 @@ class Output:
             self.dropped += excess
         return bool(data)
 
+    def end(self) -> str:
+        return (self._head[-TAIL:] + self._tail[-TAIL:])[-TAIL:].decode(errors="ignore")
+
     @property
     def text(self) -> str:
         gap = f"\n[{self.dropped:,} bytes were not kept.]\n" if self.dropped else ""
@@ -79,7 +84,7 @@ async def run_process(
         start_new_session=True,
     ) as process:
         try:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError), being_written(lambda: output.end() or errors.end()):
                 await asyncio.wait_for(_ended(process), timeout)
             return process.returncode
         finally:
