@@ -1,7 +1,8 @@
-"""What the three services share: JSON logs, health checks, and a graceful stop."""
+"""What the three services share: JSON logs, health checks, metrics, and a graceful stop."""
 
 import asyncio
 import logging
+import re
 import signal
 import sys
 import time
@@ -15,9 +16,11 @@ from agentd import environment
 from agentd.store import server
 from agentd.store.connection import Connection
 from agentd_cli.output import EXIT_INTERRUPTED, prepare_for_long_work
+from agentd_worker.tally import Tally
 
 log = logging.getLogger("agentd")
 _HEALTHY_FOR = 10.0  # seconds after Redis last answered the service's own loop
+_METRICS_HEAD = b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\r\n"
 _PATIENCE = 12 * 3600  # less than a receipt lives, so that no batch can run twice
 
 
@@ -28,8 +31,11 @@ class _Service(Protocol):
 
 
 class Health:
+    """What a service answers on its health port."""
+
     def __init__(self, port: int | None) -> None:
         self.port = port
+        self.tally: Tally | None = None  # a worker's
         self._ticked = time.monotonic()
 
     def tick(self) -> None:
@@ -37,10 +43,18 @@ class Health:
 
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, TimeoutError):
-            await asyncio.wait_for(reader.read(4096), 2)
-            healthy = time.monotonic() - self._ticked < _HEALTHY_FOR
-            writer.write(b"HTTP/1.0 %s\r\n\r\n" % (b"200 OK" if healthy else b"503 No Redis"))
+            request = await asyncio.wait_for(reader.read(4096), 2)
+            if re.match(rb"GET /metrics[ ?]", request):
+                writer.write(_METRICS_HEAD + await self._metrics())
+            else:
+                healthy = time.monotonic() - self._ticked < _HEALTHY_FOR
+                writer.write(b"HTTP/1.0 %s\r\n\r\n" % (b"200 OK" if healthy else b"503 No Redis"))
         writer.close()
+
+    async def _metrics(self) -> bytes:
+        from agentd_cli import metrics
+
+        return await metrics.render(self.tally)
 
 
 @asynccontextmanager

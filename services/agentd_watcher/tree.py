@@ -1,17 +1,17 @@
 """A run as a tree of actors: one pure fold over its events, which serves every view."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from agentd.actors import events
-from agentd.actors.capabilities import Capabilities
 from agentd.actors.events import Event, RunStopped
 from agentd.actors.ids import HUMAN
 from agentd.actors.outcome import Outcome
 from agentd.backend import Backend
+from agentd_watcher.live_tails import LiveTails
+from agentd_watcher.node import NEEDS_A_PERSON, Node, Phase, RecentCall
 
-NEEDS_A_PERSON = ("answer", "approval", "cost_limit", "api")
+_RECENT_CALLS = 3
 _NOT_BLOCKED = {
     "results": "sleeping",
     "message": "sleeping",
@@ -25,68 +25,6 @@ FeedEvent = events.MessageSent | events.BehaviorChanged
 def status_of(stop: RunStopped) -> str:
     """A run's status as people are shown it, from the event that paused or finished it."""
     return "interrupted" if (stop.status, stop.reason) == ("paused", "interrupted") else stop.status
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    id: str
-    name: str
-    kind: str
-    parent: "Node | None"
-    customer: str
-    capabilities: Capabilities
-    behavior: str
-    item: str
-    began: str
-    limit: float | None
-    children: list["Node"] = field(default_factory=list)
-    state: str = "queued"  # then running, sleeping, blocked, or a status
-    activity: str = ""  # what it does or waits for, or why it ended
-    detail: str = ""
-    ended: str | None = None
-    result_summary: str = ""
-    # Its last message to a person, or the call that it asks about.
-    question: events.MessageSent | events.ActorWaits | None = None
-    expected: int = 0
-    calls: int = 0
-    own_cost: float = 0.0
-    # These count the whole subtree, itself included.
-    cost: float = 0.0
-    unconfirmed: float = 0.0
-    size: int = 0
-    live: int = 0
-    troubled: int = 0
-
-    def lineage(self) -> Iterator["Node"]:
-        node: Node | None = self
-        while node:
-            yield node
-            node = node.parent
-
-    def subtree(self) -> Iterator["Node"]:
-        stack = [self]
-        while stack:
-            yield (node := stack.pop())
-            stack += reversed(node.children)
-
-    @property
-    def left(self) -> float:
-        accounts = ((n.limit, n.cost + n.unconfirmed) for n in self.lineage())
-        return max(min(limit - used for limit, used in accounts if limit is not None), 0)
-
-    @property
-    def children_left(self) -> int | None:
-        granted = self.capabilities
-        if self.kind != "agent":
-            return None
-        may_create = granted.depth_limit and "create" in granted.tools
-        return granted.create_limit - len(self.children) if may_create else 0
-
-    @property
-    def in_trouble(self) -> bool:
-        return self.state == "failed" or (
-            self.state == "blocked" and self.activity in NEEDS_A_PERSON
-        )
 
 
 class Tree:
@@ -103,6 +41,8 @@ class Tree:
         self.stuck: dict[str, Node] = {}  # those that only a person can help
         self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
         self.feed: deque[FeedEvent] = deque(maxlen=200)
+        self.items: dict[tuple[str, str], list[Node]] = {}  # by their workflow's id and their step
+        self.tails = LiveTails(run_id, self.nodes)  # these alone do not come from events
 
     @property
     def root(self) -> Node | None:
@@ -147,17 +87,21 @@ class Tree:
             self._apply_to(node, event)
 
     def _apply_to(self, node: Node, event: Event) -> None:
+        node.seq = event.seq
         match event:
             case events.MessageSent():
                 self._send(node, event)
-            case events.MessageReceived() | events.ToolReturned():
-                self._move(node, "running", "model" if node.kind == "agent" else "")
+            case events.MessageReceived():
+                self._go_on(node)
+            case events.ToolReturned():
+                self._return(node, event)
             case events.ModelCalled():
                 node.calls, self.calls = node.calls + 1, self.calls + 1
                 self.cache_saved += event.cache_saved_usd
                 self.scripted |= event.model == "scripted"
                 self._spend(node, event.cost_usd, 0.0)
             case events.ToolCalled():
+                node.open_calls[event.call_id] = event
                 self._move(node, "running", event.tool, event.input_summary)
             case events.ActorWaits():
                 self._wait(node, event)
@@ -189,13 +133,25 @@ class Tree:
             item=event.item or "",
             began=event.timestamp,
             limit=granted.cost_limit,
+            phases=[Phase(event.timestamp, "queued", "")],
         )
         if parent:
             parent.children.append(node)
+        if parent and event.item is not None:
+            self.items.setdefault((parent.id, node.name), []).append(node)
         if customer := self.nodes.get(node.customer):
             customer.expected += 1
         for above in node.lineage():
             above.size, above.live = above.size + 1, above.live + 1
+
+    def _go_on(self, node: Node) -> None:
+        self._move(node, "running", "model" if node.kind == "agent" else "")
+
+    def _return(self, node: Node, event: events.ToolReturned) -> None:
+        if called := node.open_calls.pop(event.call_id or "", None):
+            node.recent_calls = (*node.recent_calls, RecentCall(called, event))[-_RECENT_CALLS:]
+        if not node.open_calls:
+            self._go_on(node)
 
     def _send(self, node: Node, event: events.MessageSent) -> None:
         self.feed.append(event)
@@ -230,6 +186,8 @@ class Tree:
         if node.state == "blocked":
             self.waiting[node.activity] -= 1
             self.stuck.pop(node.id, None)
+        if (state, activity, detail) != (node.state, node.activity, node.detail):
+            node.phases.append(Phase(self.last_timestamp, state, activity))
         node.state, node.activity, node.detail = state, activity, detail
         if state == "blocked":
             self.waiting[activity] += 1

@@ -1,61 +1,50 @@
 """The command `ls`."""
 
-from msgspec import Struct
-
-from agentd.actors.events import RunStopped
 from agentd.actors.money import usd
-from agentd.actors.outcome import Outcome
-from agentd.backend import Backend, RunEnds, open_backend
+from agentd.backend import Backend, open_backend
+from agentd.errors import AgentdError, suggest
 from agentd.text import one_line
 from agentd_cli.output import emit, emit_json, tell
-from agentd_watcher.tree import load_tree, status_of
+from agentd_watcher.summary import STATUSES, RunSummary, newest_first, summarize
+from agentd_watcher.tree import Tree, load_tree
 
-_ROW = "{:<13} {:<11} {:<16} {:>8} {:>6} {:>6}  {}"
-
-
-class RunSummary(Struct, frozen=True):
-    run_id: str
-    name: str
-    status: str
-    started: str
-    root_id: str
-    cost_usd: float
-    unconfirmed_usd: float
-    actors: int
-    model_calls: int
+_ROW = "{:<13} {:<11} {:<16} {:>8} {:>11} {:>6} {:>6}  {}"
+_HEADINGS = ("RUN", "STATUS", "STARTED (UTC)", "COST", "UNCONFIRMED", "ACTORS", "CALLS", "NAME")
 
 
-async def ls(*, as_json: bool) -> int:
+async def ls(statuses: list[str], limit: int | None, *, as_json: bool) -> int:
+    wanted = _parse_statuses(statuses)
     async with open_backend(on_notice=tell) as backend:
-        runs = [await _summarize(backend, ends) for ends in await backend.runs()]
-    runs.sort(key=lambda run: run.started, reverse=True)
+        runs = await _newest_runs(backend, wanted, limit)
     if as_json:
         emit_json(runs)
-        return 0
-    lines = [_ROW.format("RUN", "STATUS", "STARTED (UTC)", "COST", "ACTORS", "CALLS", "NAME")]
-    for run in runs:
-        started = run.started[:16].replace("T", " ")
-        figures = (usd(run.cost_usd), run.actors, run.model_calls)
-        lines.append(_ROW.format(run.run_id, run.status, started, *figures, one_line(run.name)))
-    emit("\n".join(lines))
+    else:
+        emit("\n".join([_ROW.format(*_HEADINGS), *map(_row, runs)]))
     return 0
 
 
-async def _summarize(backend: Backend, ends: RunEnds) -> RunSummary:
-    """A run that has stopped says it all in its last event."""
-    if isinstance(ends.last, RunStopped):
-        outcome, status = Outcome.at(ends.last), status_of(ends.last)
-    else:
-        tree, _ = await load_tree(backend, ends.first.run_id)
-        outcome, status = tree.outcome(), tree.status
-    return RunSummary(
-        run_id=outcome.run_id,
-        name=ends.first.name,
-        status=status,
-        started=ends.first.timestamp,
-        root_id=outcome.root_id,
-        cost_usd=outcome.cost_usd,
-        unconfirmed_usd=outcome.unconfirmed_usd,
-        actors=outcome.actors,
-        model_calls=outcome.model_calls,
-    )
+def _parse_statuses(given: list[str]) -> set[str]:
+    statuses = {word for words in given for word in words.lower().replace(",", " ").split()}
+    for status in sorted(statuses.difference(STATUSES)):
+        raise AgentdError(f'--status: unknown status "{status}". {suggest(status, STATUSES)}')
+    return statuses or set(STATUSES)
+
+
+async def _newest_runs(backend: Backend, statuses: set[str], limit: int | None) -> list[RunSummary]:
+    async def tree_of(run_id: str) -> Tree:
+        return (await load_tree(backend, run_id))[0]
+
+    runs = []
+    for ends in newest_first(await backend.runs()):
+        if (run := await summarize(ends, tree_of)).status in statuses:
+            runs.append(run)
+        if len(runs) == limit:
+            break
+    return runs
+
+
+def _row(run: RunSummary) -> str:
+    started = run.started[:16].replace("T", " ")
+    unconfirmed = usd(run.unconfirmed_usd) if run.unconfirmed_usd else "-"
+    figures = (usd(run.cost_usd), unconfirmed, run.actors, run.model_calls)
+    return _ROW.format(run.run_id, run.status, started, *figures, one_line(run.name))

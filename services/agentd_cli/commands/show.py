@@ -11,7 +11,8 @@ from agentd.backend import Backend, find, open_backend
 from agentd.errors import AgentdError
 from agentd.text import as_text
 from agentd_cli.output import emit, emit_json, tell
-from agentd_watcher.tree import Node, Tree, load_tree
+from agentd_watcher.node import Node
+from agentd_watcher.tree import Tree, load_tree
 from agentd_watcher.views import transcript
 from agentd_watcher.views.dashboard import draw
 from agentd_watcher.views.lines import activity, changed_files, next_steps, totals

@@ -2,28 +2,31 @@
 
 import asyncio
 import sys
-from dataclasses import dataclass
 
 import msgspec
 
 from agentd.actors.events import Event, RunCompleted, RunStopped
-from agentd.backend import Backend, EventReader, RunEnds, Target, find, open_backend
+from agentd.backend import Backend, RunEnds, Target, find, open_backend
 from agentd.errors import AgentdError
 from agentd_cli.output import EXIT_CODES, emit, is_terminal, prepare_for_long_work, tell
-from agentd_watcher.tree import Node, Tree
+from agentd_watcher.live_tails import Listener
+from agentd_watcher.node import Node
+from agentd_watcher.tree import Tree
 from agentd_watcher.views.dashboard import draw
+from agentd_watcher.views.event_log import EventLog
 from agentd_watcher.views.lines import event_line, next_steps
 from agentd_watcher.views.styled_text import as_plain
 
 FRAME = 0.25
 PLAIN_SIZE = (120, 100)
+_MOST_LISTENERS = 10  # no more runs than this fit on a screen
 
 
-@dataclass
 class _Watched:
-    target: Target
-    read: EventReader
-    tree: Tree
+    def __init__(self, backend: Backend, target: Target) -> None:
+        self.target, self.read = target, backend.event_reader(target.run_id)
+        self.tree = Tree(target.run_id)
+        self.listener = Listener(self.tree.tails)
 
     @property
     def top(self) -> Node | None:
@@ -70,17 +73,15 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
 
         screen = Screen(sys.stdout)
     async with open_backend(on_notice=tell) as backend:
-        watched = [
-            _Watched(t, backend.event_reader(t.run_id), Tree(t.run_id))
-            for t in await _targets(backend, prefix)
-        ]
+        watched = [_Watched(backend, target) for target in await _targets(backend, prefix)]
+        log = None if plain else EventLog()
         deciding: list[_Watched] = []  # those whose end gives the exit code
         try:
             while True:
                 for each in watched:
                     events = await each.advance(backend)
                     if not screen:
-                        _print(events, as_json=as_json)
+                        _print(events, log, as_json=as_json)
                 if not deciding:
                     deciding = [each for each in watched if each.status == "running"] or watched
                     prepare_for_long_work()
@@ -88,8 +89,12 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
                     break
                 if screen:
                     screen.show([(each.tree, each.top) for each in watched])
+                    for each in watched[:_MOST_LISTENERS]:
+                        await each.listener.follow(is_running=each.status == "running")
                 await asyncio.sleep(FRAME)
         finally:
+            for each in watched:
+                await each.listener.close()
             if screen:
                 screen.leave_behind([(each.tree, each.top) for each in watched])
     for each in watched:
@@ -100,9 +105,11 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
     return max(EXIT_CODES[each.status] for each in deciding)
 
 
-def _print(events: list[Event], *, as_json: bool) -> None:
+def _print(events: list[Event], log: EventLog | None, *, as_json: bool) -> None:
     if as_json:
         lines = [msgspec.json.encode(event).decode() for event in events]
+    elif log:
+        lines = [line for event in events for line in log.lines(event)]
     else:
         lines = [line for line in map(event_line, events) if line]
     if lines:

@@ -21,4 +21,5 @@ async def worker(
         service = build_worker(
             stack, redis, host, environment.home(), concurrency=concurrency, on_tick=health.tick
         )
+        health.tally = service.tally
         return await serve(service, health, workspace=host.root, concurrency=concurrency)

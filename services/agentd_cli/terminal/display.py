@@ -4,36 +4,31 @@ import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from agentd.actors.events import Event, MessageSent, RunNotice, ToolReturned
+from agentd.actors.events import Event
+from agentd.store.connection import Connection
 from agentd_cli.output import is_terminal, tell
 from agentd_watcher.tree import Tree
+from agentd_watcher.views.event_log import EventLog, is_notable
 from agentd_watcher.views.lines import event_line
 
 
-def _is_notable(event: Event) -> bool:
-    """Words for a person, and a tool that was left out, are printed whatever else is shown."""
-    match event:
-        case MessageSent():
-            return event.is_for_a_person
-        case ToolReturned():
-            return event.call_id is None
-    return isinstance(event, RunNotice)
-
-
 class Display:
-    def __init__(self, tree: Tree, *, quiet: bool) -> None:
+    def __init__(self, tree: Tree, redis: Connection, *, quiet: bool) -> None:
         self._tree, self._screen = tree, None
         if not quiet and is_terminal(sys.stderr):
             from agentd_watcher.views.screen import Screen
 
             self._screen = Screen(sys.stderr)
-        self._prints_all = not quiet and not self._screen
+            self._listening = asyncio.create_task(tree.tails.listen_on(redis))
+        self._log = None if quiet or self._screen else EventLog()
         self._lines: list[str] = []
         self._notice = ""
         self._printer = ThreadPoolExecutor(1)  # a pipe that nobody reads must not stop the run
 
     def note(self, event: Event) -> None:
-        if (self._prints_all or _is_notable(event)) and (line := event_line(event)):
+        if self._log:
+            self._lines += self._log.lines(event)
+        elif is_notable(event) and (line := event_line(event)):
             self._lines.append(line)
 
     def notice(self, text: str) -> None:
@@ -56,6 +51,7 @@ class Display:
 
     async def close(self) -> None:
         if self._screen:
+            self._listening.cancel()
             self._screen.leave_behind([(self._tree, self._tree.root)])
         await self.make_room()
 

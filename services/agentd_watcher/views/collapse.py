@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from agentd_watcher.tree import Node
+from agentd_watcher.node import Node
 
 SIBLINGS = 8  # shown under one parent, apart from those in trouble, when not everything fits
 

@@ -2,7 +2,8 @@
 
 from agentd.actors.events import BehaviorChanged
 from agentd.actors.money import usd
-from agentd_watcher.tree import FeedEvent, Node, Tree
+from agentd_watcher.node import Node
+from agentd_watcher.tree import FeedEvent, Tree
 from agentd_watcher.views.lines import counted, elapsed, message_line
 from agentd_watcher.views.styled_text import LOOKS, Line, clip
 from agentd_watcher.views.table import table

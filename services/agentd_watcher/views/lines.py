@@ -1,5 +1,6 @@
 """Events and states in words. All text from models and files passes through `one_line` here."""
 
+import re
 from datetime import UTC, datetime
 
 from agentd.actors import events
@@ -8,8 +9,10 @@ from agentd.actors.money import usd
 from agentd.actors.outcome import Outcome
 from agentd.actors.tool_names import ACTOR_TOOLS
 from agentd.text import as_text, one_line, printable
-from agentd_watcher.tree import FeedEvent, Node, Tree
+from agentd_watcher.node import Node
+from agentd_watcher.tree import FeedEvent, Tree
 
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _MOST_FILES = 20
 _MOST_QUESTIONS = 10
 _WAITING = {
@@ -46,6 +49,18 @@ def elapsed(tree: Tree, node: Node) -> str:
     until = until or (tree.last_timestamp if tree.status != "running" else None)
     end = datetime.fromisoformat(until) if until else datetime.now(UTC)
     return duration((end - datetime.fromisoformat(node.began)).total_seconds())
+
+
+def busy_for(node: Node) -> str:
+    """How long it has been at what it does now."""
+    since = datetime.fromisoformat(node.phases[-1].since)
+    return duration((datetime.now(UTC) - since).total_seconds())
+
+
+def last_words(tail: str) -> str:
+    """The last line of text that is being written, without a command's colours."""
+    lines = _COLOUR_CODES.sub("", tail).splitlines()
+    return one_line(next((line for line in reversed(lines) if line.strip()), ""))
 
 
 def totals(tree: Tree) -> str:
@@ -100,7 +115,8 @@ def _describe(event: Event) -> str | None:
             return " ".join(message_line(event))
         case events.ModelCalled():
             took = duration(event.duration_ms / 1000)
-            return f"{actor} called {event.model}: {usd(event.cost_usd)}, {took}"
+            said = f" · {event.text[:200]}" if event.text else ""
+            return f"{actor} called {event.model}: {usd(event.cost_usd)}, {took}{said}"
         case events.ModelRetried():
             return f"{actor} got no reply: {event.reason}"
         case events.ToolCalled() if event.tool not in ACTOR_TOOLS:

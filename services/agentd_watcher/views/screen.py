@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from agentd_watcher.tree import Node, Tree
+from agentd_watcher.node import Node
+from agentd_watcher.tree import Tree
 from agentd_watcher.views.dashboard import draw
 from agentd_watcher.views.styled_text import Line
 

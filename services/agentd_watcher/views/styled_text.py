@@ -23,6 +23,11 @@ def clip(text: str, width: int) -> str:
     return set_cell_size(text, width - 1) + "…" if width > 0 else ""
 
 
+def clip_start(text: str, width: int) -> str:
+    """Keeps the end."""
+    return clip(text[::-1], width)[::-1]
+
+
 def cell(text: str, width: int) -> str:
     return set_cell_size(clip(text, width), max(width, 0))
 

@@ -1,15 +1,18 @@
 """The actors of a tree, a row each: who it is, what it does, and its figures."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from agentd.text import one_line
-from agentd_watcher.tree import Node, Tree
+from agentd_watcher.node import Node, RecentCall
+from agentd_watcher.tree import Tree
 from agentd_watcher.views.collapse import Folded, Row, visible_rows
-from agentd_watcher.views.lines import activity, elapsed
-from agentd_watcher.views.styled_text import LOOKS, Line, cell, clip
+from agentd_watcher.views.lines import activity, busy_for, elapsed, last_words
+from agentd_watcher.views.styled_text import LOOKS, Line, Span, cell, clip, clip_start
 
 WIDE = 120  # columns from which the behavior has a column of its own
 _FIGURES = "{:>7}{:>7}{:>7}{:>5}{:>7}"
@@ -22,24 +25,61 @@ class _Widths(NamedTuple):
     behavior: int
 
 
+@dataclass
+class _Notes:
+    """The lines under an actor's own."""
+
+    behavior: str = ""
+    calls: tuple[RecentCall, ...] = ()
+    tail: str = ""
+
+    def spans(self, width: int) -> Iterator[Span]:
+        if self.behavior:
+            yield clip(f"as: {self.behavior}", width), "dim italic"
+        for called, returned in self.calls:
+            glyph, style = ("✗", "dim red") if returned.is_error else ("·", "dim")
+            yield clip(one_line(f"{glyph} {called.tool} {called.input_summary}"), width), style
+        if self.tail:
+            yield f"▸ {clip_start(self.tail, width - 2)}", ""
+
+
 def table(tree: Tree, top: Node, width: int, height: int) -> list[Line]:
     rows = list(visible_rows(top, height - 1))
     described = sum(bool(_behavior(row)) for row in rows)
     widths = _widths(rows, width, with_behavior=width >= WIDE and described > 0)
     heading = cell("ACTOR", widths.actor + 1) + cell("DOING", widths.doing)
     lines: list[Line] = [[(heading + cell("  BEHAVIOR", widths.behavior) + _HEADINGS, "dim")]]
-    behavior_below = not widths.behavior and len(rows) + described < height
+    notes = _notes(tree, rows, height - 1 - len(rows), with_behavior=not widths.behavior)
     for row, after in pairwise([*rows, Row("", top)]):
-        if isinstance(row.shown, Folded):
-            lines.append(_folded_line(row, row.shown, widths))
-        else:
-            lines.append(_actor_line(tree, row, row.shown, widths))
-        if behavior_below and (behavior := _behavior(row)):
-            stem = (after.branch and after.branch[:-2] + "│").ljust(len(row.branch) + 2)
-            lines.append(
-                [(stem, "dim"), (clip(f"as: {behavior}", width - len(stem)), "dim italic")]
-            )
+        if isinstance(node := row.shown, Folded):
+            lines.append(_folded_line(row, node, widths))
+            continue
+        tail = "" if notes[node].tail else last_words(tree.tails.of(node))
+        lines.append(_actor_line(tree, row, node, widths, tail))
+        stem = (after.branch and after.branch[:-2] + "│").ljust(len(row.branch) + 2)
+        lines += ([(stem, "dim"), span] for span in notes[node].spans(width - len(stem)))
     return lines
+
+
+def _notes(tree: Tree, rows: list[Row], free: int, *, with_behavior: bool) -> dict[Node, _Notes]:
+    """Shares out the free rows. Each kind of note is given to all that have it, or to none."""
+    notes = {row.shown: _Notes() for row in rows if isinstance(row.shown, Node)}
+    described = [node for node in notes if node.behavior and with_behavior]
+    if len(described) <= free:
+        free -= len(described)
+        for node in described:
+            notes[node].behavior = one_line(node.behavior)
+    busy = [node for node in notes if _is_busy(tree, node)]
+    if busy and len(busy) <= free:
+        calls_each = free // len(busy) - 1
+        for node in busy:
+            notes[node].tail = last_words(tree.tails.of(node))
+            notes[node].calls = node.recent_calls[-calls_each:] if calls_each else ()
+    return notes
+
+
+def _is_busy(tree: Tree, node: Node) -> bool:
+    return tree.status == "running" and (node.state == "running" or node.activity == "runner")
 
 
 def _widths(rows: list[Row], width: int, *, with_behavior: bool) -> _Widths:
@@ -89,8 +129,21 @@ def _folded_line(row: Row, folded: Folded, widths: _Widths) -> Line:
     return [(branch, "dim"), (text, style), (f"{_money(folded.cost):>7}", "dim")]
 
 
-def _actor_line(tree: Tree, row: Row, node: Node, widths: _Widths) -> Line:
-    branch, (glyph, style), doing = _branch(row, widths), LOOKS[node.state], activity(node)
+def _doing(tree: Tree, node: Node, width: int, tail: str) -> str:
+    """With a `tail` that has no line of its own, that takes the place of the activity."""
+    doing = activity(node)
+    if not _is_busy(tree, node):
+        return doing.removeprefix("completed: ") if width < 30 else doing
+    took = f" {busy_for(node)}"
+    if tail:
+        return f"▸ {clip_start(tail, width - len(took) - 2)}{took}"
+    if width - len(took) < cell_len(doing) <= width:
+        return doing
+    return clip(doing, width - len(took)) + took
+
+
+def _actor_line(tree: Tree, row: Row, node: Node, widths: _Widths, tail: str) -> Line:
+    branch, (glyph, style) = _branch(row, widths), LOOKS[node.state]
     children_left = None if node.ended else node.children_left
     figures = _FIGURES.format(
         _money(node.own_cost),
@@ -104,10 +157,7 @@ def _actor_line(tree: Tree, row: Row, node: Node, widths: _Widths) -> Line:
         (branch, "dim"),
         (f"{glyph} ", style),
         (cell(_label(row), widths.actor - len(branch) - 2) + " ", "" if node.ended else "bold"),
-        (
-            cell(doing.removeprefix("completed: ") if widths.doing < 30 else doing, widths.doing),
-            quiet or style,
-        ),
+        (cell(_doing(tree, node, widths.doing, tail), widths.doing), quiet or style),
         (cell(f"  {_behavior(row)}", widths.behavior), "dim italic"),
         (figures, quiet),
     ]
