@@ -31,6 +31,11 @@ class Display:
         elif is_notable(event) and (line := event_line(event)):
             self._lines.append(line)
 
+    def skip(self, event: Event) -> None:
+        """For an event that an earlier command has shown. It still counts."""
+        if self._log:
+            self._log.lines(event)
+
     def notice(self, text: str) -> None:
         if text and text != self._notice and not self._screen:
             self._lines.append(text)
