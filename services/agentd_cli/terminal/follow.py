@@ -137,6 +137,8 @@ class _Follower:
             self._tree.apply(event)
             if event.seq > self._after:
                 self._display.note(event)
+            else:
+                self._display.skip(event)
 
     async def _should_keep_asking(self) -> bool:
         """Reading ends at a pause, but an answer can still come from elsewhere."""

@@ -13,7 +13,8 @@ from agentd.actors.events import ActorWaits, MessageSent
 from agentd.runs import Run
 from agentd.store.refusals import Refused
 from agentd_cli.output import tell
-from agentd_watcher.tree import Node, Tree
+from agentd_watcher.node import Node
+from agentd_watcher.tree import Tree
 from agentd_watcher.views.lines import question
 
 
