@@ -1,7 +1,9 @@
 """How fast the commands and the tools answer, on small and large inputs."""
 
 import asyncio
+import shutil
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -101,11 +103,21 @@ def tools() -> Iterator[str]:
             on.write(f"src/{number % 50}/{number % 2500}/{number}.py", f"value = {number}\n" * 100)
         time.sleep(2)
         yield f"the same among 50,000 files in 2,500 folders: {step('SHELL') - step(''):.1f} ms"
-        calls = "[grep: {pattern: 'value = 4\\d+x'}, glob: {pattern: '**/*.rs'}]"
-        on.run(on.task(), "--script", on.write("script.yaml", f"- replies: [calls: {calls}, done]"))
+        pattern = r"value = 4\d+x"
+        replies = f"calls: [grep: {{pattern: '{pattern}'}}], calls: [glob: {{pattern: '**/*.rs'}}]"
+        on.run(on.task(), "--script", on.write("script.yaml", f"- replies: [{replies}, done]"))
         times = [
             (e["timestamp"], e["tool"]) for e in on.events() if e.get("tool") in ("grep", "glob")
         ]
         for (began, tool), (ended, _) in zip(times[::2], times[1::2], strict=True):
             took = datetime.fromisoformat(ended) - datetime.fromisoformat(began)
             yield f"{tool} over them, under 120 ignore rules: {took.total_seconds():.2f} s"
+        if shutil.which("rg"):
+            yield f"ripgrep, for the same search: {median_of(3, lambda: _ripgrep(on, pattern)):.2f} s"
+
+
+def _ripgrep(on: Rig, pattern: str) -> float:
+    began = time.monotonic()
+    command = ["rg", "--no-require-git", "--hidden", pattern, "."]
+    subprocess.run(command, cwd=on.path, capture_output=True)
+    return time.monotonic() - began

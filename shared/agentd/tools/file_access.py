@@ -1,6 +1,7 @@
 """Reading and replacing one file, following no link and losing no write."""
 
 import fcntl
+import hashlib
 import os
 import secrets
 import stat
@@ -11,11 +12,12 @@ from agentd.errors import ToolError
 from agentd.tools.workspace import Workspace
 
 MAX_FILE = 256 * 1024 * 1024
+_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
     """Reads a regular file. A pipe does not make it wait, and a link is not followed."""
-    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    descriptor = os.open(name, _READING, dir_fd=folder)
     try:
         status = os.fstat(descriptor)
         if stat.S_ISDIR(status.st_mode):
@@ -30,8 +32,27 @@ def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
         os.close(descriptor)
 
 
-def is_binary(data: bytes) -> bool:
-    return b"\0" in data[:8192]
+def read_start(name: str, folder: int, size: int) -> bytes:
+    """The first bytes of a file, in as few system calls as there can be."""
+    descriptor = os.open(name, _READING, dir_fd=folder)
+    try:
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def read_granted(workspace: Workspace, real: str) -> bytes:
+    """What the actor sees of a file, given the real path that `Workspace.check` gave."""
+    if (substitute := workspace.substitute(real)) is not None:
+        return substitute
+    parent, _, name = real.rpartition("/")
+    with workspace.open_folder(parent) as folder:
+        return read_file(name, folder)[0]
+
+
+def content_digest(data: bytes) -> str:
+    """By this, `write` knows whether a file is still as its actor saw it."""
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 class LockedFile:

@@ -1,67 +1,104 @@
-"""git's ignore rules, fast enough to ask about every file of a large tree."""
+"""What git would ignore: whatever a rule matches, unless it is tracked."""
 
 import os
+from bisect import bisect_left
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import regex
 from pathspec import GitIgnoreSpec
 
-_ANYWHERE = "^(?:.+/)?"
+from agentd.errors import ToolError
+from agentd.protection.repositories import Repositories, top_of
+from agentd.text import well_formed
+from agentd.tools.file_access import read_file
 
 
-class IgnoreFile:
-    """It lies at `prefix` in the workspace, or above it, with `lead` the way down from there."""
-
-    def __init__(self, data: bytes, *, prefix: str = "", lead: str = "") -> None:
-        self._skip, self._lead = len(prefix), lead
-        self._rules: list[tuple[regex.Pattern[str], bool]] = []
-        of_names, of_paths = ["(?!)"], ["(?!)"]
-        for line in reversed(data.decode("utf-8-sig", "replace").splitlines()):
-            with suppress(ValueError, regex.error):  # git, too, passes over what it cannot read
-                for rule in GitIgnoreSpec.from_lines([line]).patterns:
-                    if rule.include is None or not rule.regex:
-                        continue
-                    # A rule need not match what is in a folder: the walk enters no ignored one.
-                    source = rule.regex.pattern.replace("(?P<ps_d>/)", "/$")
-                    self._rules.append((regex.compile(source), rule.include))
-                    if source.startswith(_ANYWHERE) and "/" not in line.strip().rstrip("/"):
-                        of_names.append(source.removeprefix(_ANYWHERE))
-                    else:
-                        of_paths.append(source if source.startswith("^") else f".*{source}")
-        self._any_name = regex.compile("|".join(of_names)).match
-        self._any_path = regex.compile("|".join(of_paths)).match
-
-    def ignores(self, path: str) -> bool | None:
-        """None if it has no opinion. A folder's path ends in a slash."""
-        path = self._lead + path[self._skip :]
-        if self._any_name(path, path.rfind("/", 0, -1) + 1, timeout=1) or self._any_path(
-            path, timeout=1
-        ):
-            for rule, ignored in self._rules:
-                if rule.search(path, timeout=1):
-                    return ignored
-        return None
+class _RuleFile(NamedTuple):
+    spec: GitIgnoreSpec
+    skip: int  # the length of the path of its folder, with the slash
 
 
-def is_ignored(files: list[IgnoreFile], path: str) -> bool:
-    """The innermost file comes first."""
-    for file in files:
-        if (verdict := file.ignores(path)) is not None:
-            return verdict
-    return False
+@dataclass(frozen=True)
+class Ignores:
+    """What holds in one folder. Paths are absolute, and a folder's ends in a slash."""
+
+    repositories: Repositories
+    folder: str = ""
+    rules: tuple[_RuleFile, ...] = ()  # the innermost first
+    top: str = ""  # of the repository
+    only_tracked: bool = False  # the folder is ignored as a whole
+
+    @classmethod
+    def above(cls, workspace: Path, repositories: Repositories) -> Self:
+        """What the repository around a workspace says, unless that would hide it whole."""
+        ignores = cls(repositories)
+        if (top := top_of(workspace)) and top != workspace:
+            ignores = ignores._in_repository(top)
+            for place in reversed([p for p in workspace.parents if p.is_relative_to(top)]):
+                ignores = ignores._with_rules(_contents(place / ".gitignore"), _with_slash(place))
+        return ignores.lifted_for(_with_slash(workspace))
+
+    def inside(self, path: str, folder: int, *, has_git: bool, has_rules: bool) -> Self:
+        """What holds within a folder, which is open as `folder`."""
+        ignores = replace(self, folder=path, only_tracked=self._matches(path))
+        if has_git:
+            ignores = ignores._in_repository(Path(path))
+        if has_rules:
+            with suppress(OSError, ToolError):
+                return ignores._with_rules(read_file(".gitignore", folder)[0], path)
+        return ignores
+
+    def lifted_for(self, path: str) -> Self:
+        """A folder that is asked for by name is never ignored."""
+        return replace(self, rules=(), only_tracked=False) if self._matches(path) else self
+
+    def hides(self, name: str) -> bool:
+        path = self.folder + name
+        return self._matches(path) and not self._is_tracked(path)
+
+    def _matches(self, path: str) -> bool:
+        if self.only_tracked:
+            return True
+        for spec, skip in self.rules:
+            if (verdict := spec.check_file(well_formed(path[skip:])).include) is not None:
+                return verdict
+        return False
+
+    def _is_tracked(self, path: str) -> bool:
+        """For a folder: whether it holds a file that is."""
+        tracked = self.repositories.tracked(Path(self.top)) if self.top else []
+        wanted = path[len(self.top) :]
+        position = bisect_left(tracked, wanted)
+        nearest = tracked[position] if position < len(tracked) else ""
+        return nearest.startswith(wanted) if path.endswith("/") else nearest == wanted
+
+    def _in_repository(self, top: Path) -> Self:
+        """The rules of a repository around it do not reach into it."""
+        fresh = replace(self, rules=(), top=_with_slash(top), only_tracked=False)
+        return fresh._with_rules(_contents(top / ".git/info/exclude"), fresh.top)
+
+    def _with_rules(self, data: bytes, folder: str) -> Self:
+        if not (spec := _parsed(data)):
+            return self
+        return replace(self, rules=(_RuleFile(spec, len(folder)), *self.rules))
 
 
-def from_the_repository(workspace: Path) -> list[IgnoreFile]:
-    """The rules that lie outside the workspace, unless they would hide it whole."""
-    places = [workspace, *workspace.parents]
-    top = next((n for n, place in enumerate(places) if (place / ".git").exists()), None)
-    if top is None:
-        return []
-    sources = [(place, ".gitignore") for place in places[1 : top + 1]]
-    files = []
-    for place, name in [*sources, (places[top], ".git/info/exclude")]:
-        if (place / name).is_file() and os.access(place / name, os.R_OK):
-            lead = "".join(f"{part}/" for part in workspace.relative_to(place).parts)
-            files.append(IgnoreFile((place / name).read_bytes(), lead=lead))
-    return [] if top and is_ignored(files, "") else files
+def _with_slash(folder: Path) -> str:
+    return f"{str(folder).rstrip('/')}/"
+
+
+def _contents(file: Path) -> bytes:
+    return file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b""
+
+
+@lru_cache(maxsize=256)
+def _parsed(data: bytes) -> GitIgnoreSpec:
+    patterns = []
+    for line in filter(None, data.decode("utf-8-sig", "replace").splitlines()):
+        # git, too, passes over what it cannot read. Each of pathspec's backends has its own errors.
+        with suppress(Exception):
+            patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
+    return GitIgnoreSpec([pattern for pattern in patterns if pattern.include is not None])

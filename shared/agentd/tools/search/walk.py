@@ -3,56 +3,120 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
+from agentd.actors.grants import Access, within
 from agentd.errors import ToolError
-from agentd.tools.file_access import read_file
-from agentd.tools.search.gitignore import IgnoreFile, from_the_repository, is_ignored
+from agentd.protection.repositories import Repositories
+from agentd.tools.search.gitignore import Ignores
 from agentd.tools.workspace import FOLDER, Workspace
 
-Found = tuple[str, int, str]  # a file's path, its open folder, and its name there
+
+@dataclass(slots=True)
+class Found:
+    path: str  # the way by which it was found
+    real: str
+    folder: int  # its real folder, which is open until the next file is asked for
+    name: str
+    ignores: Ignores | None = None  # those of its folder, unless it was asked for by name
+
+    def is_ignored(self) -> bool:
+        """Asking takes about as long as searching a small file, so ask only about a match."""
+        return bool(self.ignores and self.ignores.hides(self.name))
 
 
-def walk(workspace: Workspace, top: str, depth: int | None = None) -> Iterator[Found]:
-    """The files under `top`, in order. A folder that is asked for by name is never ignored."""
-    rules, prefix = from_the_repository(Path(workspace.folder)), ""
-    for name in Path(top).parts:
-        with workspace.open_folder(prefix.rstrip("/")) as folder:
-            rules = _with_own_rules(rules, folder, prefix)
-        prefix += f"{name}/"
-        rules = [] if is_ignored(rules, prefix) else rules
-    with workspace.open_folder(top) as folder:
-        yield from _walk(workspace, folder, prefix, rules, depth)
+@dataclass(frozen=True)
+class Walk:
+    workspace: Workspace
+    repositories: Repositories
 
+    def real_path(self, path: str) -> str:
+        """That of a place to search, which need only hold something that the actor may read."""
+        real = self.workspace.resolve(path)
+        if self.workspace.leads_to_a_grant(real):
+            return real
+        return self.workspace.check(path, Access.READ)
 
-def _with_own_rules(outer: list[IgnoreFile], folder: int, prefix: str) -> list[IgnoreFile]:
-    with suppress(OSError, ToolError):
-        return [IgnoreFile(read_file(".gitignore", folder)[0], prefix=prefix), *outer]
-    return outer
+    def files(self, top: str, depth: int | None = None) -> Iterator[Found]:
+        """The files at or under a real path, in order, apart from those in ignored folders."""
+        if Path(self.workspace.folder, top).is_file():
+            return self._file(top, self.workspace.check(top, Access.READ))
+        return self._tree(_prefix(top), top, depth)
 
+    def _file(self, path: str, real: str) -> Iterator[Found]:
+        parent, _, name = real.rpartition("/")
+        with self.workspace.open_folder(parent) as folder:
+            yield Found(path, real, folder, name)
 
-def _walk(
-    workspace: Workspace, folder: int, prefix: str, outer: list[IgnoreFile], depth: int | None
-) -> Iterator[Found]:
-    with os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: entry.name)
-    rules = _with_own_rules(outer, folder, prefix)
-    readable = workspace.access(prefix.rstrip("/") or ".")
-    for entry in entries:
-        name, path = entry.name, prefix + entry.name
-        if entry.is_file(follow_symlinks=False):
-            granted = workspace.access(path) if path in workspace.boundaries else readable
-            if granted and not is_ignored(rules, path):
-                yield path, folder, name
-        elif entry.is_dir(follow_symlinks=False) and name != ".git" and depth != 1:
-            wanted = workspace.access(path) or workspace.leads_to_a_grant(path)
-            if not wanted or is_ignored(rules, f"{path}/"):
+    def _tree(self, shown: str, top: str, depth: int | None) -> Iterator[Found]:
+        ignores, real = Ignores.above(Path(self.workspace.folder), self.repositories), ""
+        for name in Path(top).parts:
+            with self.workspace.open_folder(real.rstrip("/")) as folder:
+                has_git = os.access(".git", os.F_OK, dir_fd=folder)
+                path = self._absolute(real)
+                ignores = ignores.inside(path, folder, has_git=has_git, has_rules=True)
+            real += f"{name}/"
+            ignores = ignores.lifted_for(self._absolute(real))
+        with self.workspace.open_folder(top) as folder:
+            yield from self._folder(shown, real, folder, ignores, depth)
+
+    def _folder(
+        self, shown: str, prefix: str, folder: int, outer: Ignores, depth: int | None
+    ) -> Iterator[Found]:
+        """`shown` and `prefix` both end in a slash. They differ behind a link."""
+        workspace, absolute = self.workspace, self._absolute(prefix)
+        with os.scandir(folder) as scan:
+            entries = {entry.name: entry for entry in sorted(scan, key=attrgetter("name"))}
+        has_git, has_rules = ".git" in entries, ".gitignore" in entries
+        ignores = outer.inside(absolute, folder, has_git=has_git, has_rules=has_rules)
+        readable, boundaries = workspace.access(prefix.rstrip("/") or "."), workspace.boundaries
+        for name, entry in entries.items():
+            real = prefix + name
+            if entry.is_dir(follow_symlinks=False):
+                if name != ".git" and depth != 1 and not ignores.hides(f"{name}/"):
+                    yield from self._subfolder(shown, real, folder, ignores, depth)
                 continue
-            try:
-                below = os.open(name, FOLDER, dir_fd=folder)
-            except OSError:
-                continue
-            try:
-                yield from _walk(workspace, below, f"{path}/", rules, depth and depth - 1)
-            finally:
-                os.close(below)
+            granted = workspace.access(real) if real in boundaries else readable
+            if granted and entry.is_file(follow_symlinks=False):
+                yield Found(shown + name, real, folder, name, ignores)
+            elif granted and entry.is_symlink() and not ignores.hides(name):
+                yield from self._link(shown + name, real, depth)
+
+    def _subfolder(
+        self, shown: str, real: str, above: int, ignores: Ignores, depth: int | None
+    ) -> Iterator[Found]:
+        if not self.workspace.access(real) and not self.workspace.leads_to_a_grant(real):
+            return
+        name = real.rpartition("/")[2]
+        try:
+            folder = os.open(name, FOLDER, dir_fd=above)
+        except OSError:
+            return
+        try:
+            yield from self._folder(
+                f"{shown}{name}/", f"{real}/", folder, ignores, depth and depth - 1
+            )
+        finally:
+            os.close(folder)
+
+    def _link(self, shown: str, link: str, depth: int | None) -> Iterator[Found]:
+        """Behind one link to a folder, no other is followed, so that every walk ends."""
+        try:
+            real = self.real_path(link)
+        except ToolError:
+            return
+        target = Path(self.workspace.folder, real)
+        with suppress(PermissionError):
+            if target.is_file() and self.workspace.access(real):
+                yield from self._file(shown, real)
+            elif target.is_dir() and shown == link and depth != 1 and not within(link, real):
+                yield from self._tree(f"{shown}/", real, depth and depth - 1)
+
+    def _absolute(self, prefix: str) -> str:
+        return f"{self.workspace.folder.rstrip('/')}/{prefix}"
+
+
+def _prefix(folder: str) -> str:
+    return "" if folder == "." else f"{folder}/"
