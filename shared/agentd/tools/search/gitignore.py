@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, PathSpec
 
 from agentd.errors import ToolError
 from agentd.protection.repositories import Repositories, top_of
@@ -17,7 +17,8 @@ from agentd.tools.file_access import read_file
 
 
 class _RuleFile(NamedTuple):
-    spec: GitIgnoreSpec
+    for_files: GitIgnoreSpec
+    for_folders: PathSpec[Any]  # GitIgnoreSpec would let `*` outrank a later `!*/`
     skip: int  # the length of the path of its folder, with the slash
 
 
@@ -62,7 +63,8 @@ class Ignores:
     def _matches(self, path: str) -> bool:
         if self.only_tracked:
             return True
-        for spec, skip in self.rules:
+        for for_files, for_folders, skip in self.rules:
+            spec = for_folders if path.endswith("/") else for_files
             if (verdict := spec.check_file(well_formed(path[skip:])).include) is not None:
                 return verdict
         return False
@@ -81,9 +83,10 @@ class Ignores:
         return fresh._with_rules(_contents(top / ".git/info/exclude"), fresh.top)
 
     def _with_rules(self, data: bytes, folder: str) -> Self:
-        if not (spec := _parsed(data)):
+        for_files, for_folders = _parsed(data)
+        if not for_files:
             return self
-        return replace(self, rules=(_RuleFile(spec, len(folder)), *self.rules))
+        return replace(self, rules=(_RuleFile(for_files, for_folders, len(folder)), *self.rules))
 
 
 def _with_slash(folder: Path) -> str:
@@ -95,10 +98,11 @@ def _contents(file: Path) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _parsed(data: bytes) -> GitIgnoreSpec:
+def _parsed(data: bytes) -> tuple[GitIgnoreSpec, PathSpec[Any]]:
     patterns = []
     for line in filter(None, data.decode("utf-8-sig", "replace").splitlines()):
         # git, too, passes over what it cannot read. Each of pathspec's backends has its own errors.
         with suppress(Exception):
             patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
-    return GitIgnoreSpec([pattern for pattern in patterns if pattern.include is not None])
+    rules = [pattern for pattern in patterns if pattern.include is not None]
+    return GitIgnoreSpec(rules), PathSpec(rules)
