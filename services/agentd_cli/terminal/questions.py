@@ -17,6 +17,8 @@ from agentd_watcher.node import Node
 from agentd_watcher.tree import Tree
 from agentd_watcher.views.lines import question
 
+_ALLOW_IT = "Allow it? [y/N, or always for every call of this tool] "
+
 
 def _keyboard() -> int | None:
     """Also when standard input was a pipe with the task's input."""
@@ -48,7 +50,7 @@ class Asker:
         if is_approval:  # what was typed before the call was shown is no answer to it
             termios.tcflush(keyboard, termios.TCIFLUSH)
         tell(question(node))
-        print("Allow it? [y/N] " if is_approval else "> ", end="", file=sys.stderr, flush=True)
+        print(_ALLOW_IT if is_approval else "> ", end="", file=sys.stderr, flush=True)
         while not (await asyncio.to_thread(select.select, [keyboard], [], [], 0.2))[0]:
             still_open = node.id in self._tree.stuck and node.question is asked
             if not (still_open and await keep_waiting()):
@@ -66,6 +68,9 @@ class Asker:
         if not isinstance(asked, ActorWaits):
             await self._run.send(answer, to=actor_id)
             return
-        approved = answer.lower() in ("y", "yes")
+        always = answer.lower() == "always"
+        approved = always or answer.lower() in ("y", "yes")
         reason = "" if approved or answer.lower() in ("n", "no") else answer
-        await self._run.decide(actor_id, approved=approved, reason=reason, call_id=asked.call_id)
+        await self._run.decide(
+            actor_id, approved=approved, reason=reason, call_id=asked.call_id, always=always
+        )

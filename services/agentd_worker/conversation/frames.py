@@ -6,7 +6,7 @@ import re
 
 from agentd.actors.message import Message
 from agentd.actors.money import usd
-from agentd.actors.records import Compacted, Opened, Record, Returned
+from agentd.actors.records import Compacted, Joined, Opened, Record, Returned
 from agentd.text import as_text, shorten
 
 TOOL_OUTPUT = 40_000  # characters that the model is shown of one output
@@ -41,27 +41,33 @@ def parse_reference(reference: str) -> tuple[int, int] | None:
 def full_text(record: Record, part: int) -> str | None:
     """The text that a reference in `fit` stands for."""
     match record:
-        case Opened() if part < len(record.messages):
+        case Opened() | Joined() if part < len(record.messages):
             return body_of(record.messages[part])
         case Returned() | Compacted():
             return record.text
     return None
 
 
-def opening(record: Opened, index: int, window: int) -> tuple[str, bool]:
-    """What begins a turn, and whether any of it had to be shortened."""
-    bodies = [body_of(message) for message in record.messages]
+def framed_messages(messages: list[Message], index: int, window: int) -> tuple[list[str], bool]:
+    """Those of the record at `index`, and whether any had to be shortened."""
+    bodies = [body_of(message) for message in messages]
     share = _fair_share([len(body) for body in bodies], min(_GATHERED, window))
-    parts, shortened = ["Your new behavior has begun."] if record.changed else [], False
-    for part, (message, body) in enumerate(zip(record.messages, bodies, strict=True)):
+    parts, shortened = [], False
+    for part, (message, body) in enumerate(zip(messages, bodies, strict=True)):
         fits_whole = message.kind == "task" and len(body) <= 4 * window
         limit = len(body) if fits_whole else share
         shortened |= len(body) > limit
         about = {"kind": message.kind, "from": message.sender, "customer": message.customer}
         status = {"status": message.status, "reason": message.status and message.reason}
         parts.append(frame("message", about | status, fit(body, limit, f"{index}.{part}")))
+    return parts, shortened
+
+
+def opening(record: Opened, framed: list[str]) -> str:
+    """What begins a turn: its messages, and how the actor stands."""
+    changed = ["Your new behavior has begun."] if record.changed else []
     awaited = f" Results still to come: {record.expected}." if record.expected else ""
-    return "\n\n".join([*parts, f"Budget left: {usd(record.usd_left)}.{awaited}"]), shortened
+    return "\n\n".join([*changed, *framed, f"Budget left: {usd(record.usd_left)}.{awaited}"])
 
 
 def _fair_share(sizes: list[int], room: int) -> int:

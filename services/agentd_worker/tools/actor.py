@@ -13,7 +13,6 @@ from agentd.actors.ids import new_id
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.tool_names import covers
 from agentd.errors import ToolError
-from agentd.quantities import MAX_SECONDS
 from agentd.store import queries
 from agentd.store.refusals import IdTaken
 from agentd.tools.arguments import A, Arguments, make_tool
@@ -23,6 +22,7 @@ from agentd_worker.tools.invocation import AgentTool, Invocation
 from agentd_worker.tools.new_child import Create, child_blueprint, grantable_names
 
 Function = Callable[[A, Invocation], Awaitable[ToolResult]]
+_LONGEST_WAIT = 7 * 86_400  # seconds
 
 
 def actor_tool(arguments: type[A]) -> Callable[[Function[A]], AgentTool]:
@@ -45,6 +45,7 @@ class Send(Arguments, frozen=True):
     to: str
     payload: Any
     customer: Annotated[str, Meta(description="Who should get the reply. Default: you")] = ""
+    urgent: Annotated[bool, Meta(description="Join the turn that it is in")] = False
 
 
 @actor_tool(Send)
@@ -57,6 +58,7 @@ async def send(arguments: Send, invocation: Invocation) -> ToolResult:
         to=arguments.to,
         customer=arguments.customer or lease.actor.id,
         payload=arguments.payload,
+        urgent=arguments.urgent,
     )
     return result
 
@@ -85,7 +87,8 @@ class Become(Arguments, frozen=True):
     tools: list[str] | None = None
     context: Any = None
     reason: str | None = None
-    forget: Annotated[bool, Meta(description="Drop the conversation so far")] = False
+    forget: Annotated[bool, Meta(description="Drop the conversation, your task too")] = False
+    now: Annotated[bool, Meta(description="End your turn with this reply")] = False
 
 
 @actor_tool(Become)
@@ -97,7 +100,7 @@ async def become(arguments: Become, invocation: Invocation) -> ToolResult:
         raise ToolError(
             f"You were not granted {', '.join(excess)}. You have: {', '.join(granted)}."
         )
-    result = ToolResult("Stored. It applies from your next turn: end this one.")
+    result = ToolResult(_what_becoming_means(arguments, whitelist), ends_turn=arguments.now)
     invocation.announce()
     await lease.become(
         call,
@@ -111,16 +114,27 @@ async def become(arguments: Become, invocation: Invocation) -> ToolResult:
     return result
 
 
+def _what_becoming_means(arguments: Become, whitelist: tuple[str, ...] | None) -> str:
+    said = ["Stored." if arguments.now else "Stored. It applies from your next turn: end this one."]
+    if whitelist is not None and "become" not in whitelist:
+        said.append("Your new tools leave out become, so you cannot change again.")
+    if arguments.forget:
+        said.append("Your task is forgotten too: only the new prompt and the context remain.")
+    return " ".join(said)
+
+
 class Wait(Arguments, frozen=True):
     """End your turn and sleep until a message comes, or all (or any) of your awaited results."""
 
     until: Literal["all", "any"] = "all"
-    timeout: Annotated[float, Meta(ge=0, le=MAX_SECONDS, description="Seconds")] | None = None
+    timeout: Annotated[float, Meta(ge=0, description="Seconds, up to 7 days")] | None = None
 
 
 @actor_tool(Wait)
 async def wait(arguments: Wait, invocation: Invocation) -> ToolResult:
     """It is not announced, since its event is the `actor_wait` that follows."""
+    if (arguments.timeout or 0) > _LONGEST_WAIT:
+        raise ToolError(f"A wait lasts 7 days at most, which is a timeout of {_LONGEST_WAIT}.")
     result = ToolResult("You slept.", wait=records.Wait(arguments.until, arguments.timeout))
     invocation.agent.lease.append(result.as_record(invocation.call.id))
     return result

@@ -1,16 +1,45 @@
-"""One tool call of an agent: whether it is allowed and approved, and how its result is stored."""
+"""An agent's tool calls: whether each is allowed and approved, and how its result is stored."""
 
+import asyncio
+from itertools import islice, takewhile
 from typing import Any
 
 from agentd.actors.records import Returned, Started, ToolCall
-from agentd.actors.tool_names import covers
 from agentd.errors import ToolError
 from agentd.store.refusals import Refused
 from agentd.tools.tool import Effect, ToolResult
 from agentd_worker.agent import Agent
+from agentd_worker.tools.approval import needs_approval, require_approval
 from agentd_worker.tools.invocation import AgentTool, Invocation
 from agentd_worker.tools.offered import offered_tools
 from agentd_worker.tools.workspace import INTERRUPTED
+
+_MOST_AT_ONCE = 32  # calls of one reply
+
+
+async def run_next_calls(agent: Agent) -> None:
+    """Runs the next call of the reply. If it only reads, so do its neighbours that only read."""
+    pending = list(islice(agent.conversation.calls_without_result.values(), _MOST_AT_ONCE))
+    tools = await offered_tools(agent) if len(pending) > 1 else {}
+    reads = list(takewhile(lambda call: _can_overlap(agent, call, tools.get(call.name)), pending))
+    if len(reads) < 2:
+        agent.conversation.apply(await run_call(agent, pending[0]))
+        return
+    running = [asyncio.create_task(_carry_out(agent, call, None)) for call in reads]
+    try:
+        for call, task in zip(reads, running, strict=True):
+            agent.conversation.apply(_store(agent, call, await task))
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+
+def _can_overlap(agent: Agent, call: ToolCall, tool: AgentTool | None) -> bool:
+    """A call that waits for a runner or for a person ends the lease, so it goes alone."""
+    if not tool or tool.effect is not Effect.READS or tool.outlives_worker:
+        return False
+    return not needs_approval(agent, call, tool)
 
 
 async def run_call(agent: Agent, call: ToolCall, tool: AgentTool | None = None) -> Returned:
@@ -18,22 +47,32 @@ async def run_call(agent: Agent, call: ToolCall, tool: AgentTool | None = None) 
 
     A `shell` step names its `tool`, which then needs no approval. A model's is looked up.
     """
+    return _store(agent, call, await _carry_out(agent, call, tool))
+
+
+def _store(agent: Agent, call: ToolCall, result: ToolResult | Returned) -> Returned:
+    if isinstance(result, Returned):
+        return result
+    record = result.as_record(call.id)
+    agent.lease.finish_tool(call, record, result.notices)
+    return record
+
+
+async def _carry_out(agent: Agent, call: ToolCall, tool: AgentTool | None) -> ToolResult | Returned:
+    """Gives a record if the tool has stored its result itself."""
     has_started = call.id in agent.conversation.started
     invocation = Invocation(agent, call, is_announced=has_started)
     try:
         chosen = tool or await _find(agent, call, has_started=has_started)
         arguments = chosen.parse(call.input)
         if not tool and not has_started:
-            await _require_approval(agent, call, chosen)
+            await require_approval(agent, call, chosen)
         if chosen.effect is Effect.ATOMIC:
             return (await chosen.run(arguments, invocation)).as_record(call.id)
-        result = await _run(chosen, arguments, invocation, has_started=has_started)
+        return await _run(chosen, arguments, invocation, has_started=has_started)
     except (ToolError, Refused) as error:
         invocation.announce()
-        result = ToolResult.error(str(error), failure=str(error) if tool else None)
-    record = result.as_record(call.id)
-    agent.lease.finish_tool(call, record, result.notices)
-    return record
+        return ToolResult.error(str(error), failure=str(error) if tool else None)
 
 
 async def _find(agent: Agent, call: ToolCall, *, has_started: bool) -> AgentTool:
@@ -43,16 +82,6 @@ async def _find(agent: Agent, call: ToolCall, *, has_started: bool) -> AgentTool
     if has_started:
         raise ToolError(INTERRUPTED)
     raise ToolError(f"You have no tool {call.name}. Yours are: {', '.join(tools) or 'none'}.")
-
-
-async def _require_approval(agent: Agent, call: ToolCall, tool: AgentTool) -> None:
-    """A call that needs a person's approval ends the lease here, until that person has decided."""
-    if not any(covers(agent.lease.settings.approve, name) for name in (tool.name, *tool.aliases)):
-        return
-    if call.id not in agent.conversation.decisions:
-        await agent.lease.ask_approval(call)
-    if not (decision := agent.conversation.decisions[call.id]).approved:
-        raise ToolError(f"A person denied this call. {decision.reason}".strip())
 
 
 async def _run(

@@ -16,7 +16,7 @@ async def offered_tools(agent: Agent) -> dict[str, AgentTool]:
     tools = list(own_tools(agent.lease.capabilities, whitelist, runs_here=runs_here))
     if runs_here and agent.worker.toolbox.host.sandbox_problem:
         tools = [tool for tool in tools if not tool.needs_sandbox]
-    if agent.conversation.shortened:
+    if not whitelist and agent.conversation.shortened:  # with no tools, it has no cache to lose
         tools.append(actor.read_more)
     if agent.lease.settings.mcp_servers and any(map(is_mcp, whitelist)):
         tools += await agent.worker.mcp.tools(agent.lease, whitelist)
@@ -36,4 +36,4 @@ def own_tools(
         tools.append(actor.cancel)
     elif actor.create in tools:
         tools.remove(actor.create)
-    return tuple(tools)
+    return (*tools, actor.read_more) if whitelist else ()

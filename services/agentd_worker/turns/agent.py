@@ -10,7 +10,7 @@ from agentd_worker.conversation import compaction
 from agentd_worker.conversation.system_prompt import preamble
 from agentd_worker.model.metered_call import Estimate, metered_call
 from agentd_worker.model.protocol import Reply
-from agentd_worker.tools.dispatch import run_call
+from agentd_worker.tools.dispatch import run_next_calls
 from agentd_worker.tools.offered import offered_tools
 
 _UNUSABLE = {
@@ -27,10 +27,12 @@ async def take_turn(agent: Agent) -> None:
         if not (reply := conversation.unfinished_reply):
             await _ask_model(agent)
         elif conversation.calls_without_result:
-            call = next(iter(conversation.calls_without_result.values()))
-            conversation.apply(await run_call(agent, call))
+            await run_next_calls(agent)
         elif conversation.wait:
-            await lease.wait(conversation.wait)
+            await lease.wait(conversation.wait, reply.text)
+            return
+        elif conversation.ends_turn:
+            await lease.end_without_answer(reply.text)
             return
         elif await _answer(agent, reply.text):
             return
@@ -44,13 +46,13 @@ async def _ask_model(agent: Agent) -> None:
         agent.note(PromptChanged(opening.fingerprint))
     # With no tools there is seldom a second call, which alone would repay writing the cache.
     request = replace(opening.request, messages=conversation.messages(cached=bool(tools)))
-    size, max_tokens = request.size(), await _max_tokens(agent)
-    if compaction.is_due(conversation, size, max_tokens):
-        await compaction.compact(agent)
+    size, max_tokens = conversation.size_of(request), await _max_tokens(agent)
+    if compaction.is_due(agent, request, max_tokens):
+        await compaction.compact(agent, request)
         return
     estimate = Estimate(
         size=size,
-        prompt_tokens=conversation.tokens + max(size - conversation.size, 0),
+        prompt_tokens=conversation.most_tokens(size),
         max_tokens=max_tokens,
         shared_prefix=None if conversation.tokens else opening.shared_prefix,
     )
@@ -96,7 +98,7 @@ async def _answer(agent: Agent, text: str) -> bool:
     try:
         value = await asyncio.to_thread(conform, text, schema)
     except ValueError as miss:
-        await agent.lease.end_without_answer()
+        await agent.lease.end_without_answer(text)
         explanation = (
             f"Your answer does not fit the schema: {miss}. Answer again, with only the JSON."
         )

@@ -18,3 +18,4 @@ class Message(Struct, frozen=True, omit_defaults=True):
     status: Status | None = None  # of a result
     reason: str | None = None  # of a notice, or of a result that did not complete
     context: dict[str, Any] = {}  # of a workflow step's task: the named values it is given
+    urgent: bool = False  # it may join a turn that is under way

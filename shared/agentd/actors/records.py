@@ -41,6 +41,19 @@ class Opened(_Record, frozen=True):
     forget: bool = False
 
 
+class Joined(_Record, frozen=True):
+    """Urgent messages joined the turn. Redis writes this too, just before a call of the model."""
+
+    messages: list[Message]
+
+
+class Continued(_Record, frozen=True):
+    """The records before this one are a copy of the history of an agent that has finished."""
+
+    actor_id: str
+    replies: int  # among those records
+
+
 class PromptChanged(_Record, frozen=True, tag="bound"):
     """The system prompt or the tools are new, so all earlier thinking is dropped for good."""
 
@@ -73,6 +86,7 @@ class Decided(_Record, frozen=True):
     call_id: str
     approved: bool
     reason: str = ""
+    by: str = ""
 
 
 class Started(_Record, frozen=True):
@@ -89,12 +103,23 @@ class Returned(_Record, frozen=True):
     seen: dict[str, str] = {}  # the digests of files, as this actor last saw them
     failure: str | None = None  # why it failed, in a few words
     attachments: tuple[Block, ...] = ()  # what follows the text, such as images
+    ends_turn: bool = False  # once the reply's other calls have run
+
+
+class ImagesRefused(_Record, frozen=True):
+    """The API would not take an image, so none of those so far is sent again."""
 
 
 class Overflowed(_Record, frozen=True):
     """The API found the prompt too long for a window of this size."""
 
     window: int
+
+
+class Unsummarized(_Record, frozen=True):
+    """A summary was asked for, and what came cannot be used."""
+
+    reason: str
 
 
 class Compacted(_Record, frozen=True):
@@ -107,6 +132,8 @@ class Compacted(_Record, frozen=True):
     window: int
     seen: dict[str, str] = {}
     shortened: bool = False
+    from_people: tuple[str, ...] = ()  # all that they have said to the actor, each in its frame
+    attachments: tuple[Block, ...] = ()  # the images that it has not yet acted on
 
 
 class Launched(_Record, frozen=True):
@@ -117,13 +144,17 @@ class Launched(_Record, frozen=True):
 
 Record = (
     Opened
+    | Joined
+    | Continued
     | PromptChanged
     | Replied
     | Rejected
     | Decided
     | Started
     | Returned
+    | ImagesRefused
     | Overflowed
+    | Unsummarized
     | Compacted
     | Workflow
     | Launched

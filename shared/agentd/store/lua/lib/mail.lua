@@ -30,6 +30,7 @@ do
     end
     message.timestamp = Events.timestamp()
     message.payload, message.format = payload.text, payload.format
+    if message.urgent then message.urgent, actor.unread_urgent = 'yes', actor.unread_urgent + 1 end
     call('XADD', key(actor, 'mailbox'), '*', unpack(to_list(message)))
     local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
     actor[counter], actor.drained = actor[counter] + 1, nil
@@ -38,7 +39,8 @@ do
     if is_between_turns and Mail.should_wake(actor) then Actor.wake(actor) end
   end
 
-  -- `message` is {kind, from, to, customer, status, reason, context}. The event is about `actor`.
+  -- `message` is {kind, from, to, customer, status, reason, context, urgent, is_reply}.
+  -- The event is about `actor`.
   function Mail.send(actor, message, payload)
     local run = Run.of(actor)
     run.messages = run.messages + 1
@@ -46,7 +48,8 @@ do
     local for_a_person = message.to == HUMAN and message.kind == 'message'
     Events.emit(actor, 'actor_send', { message_id = message.id, kind = message.kind,
       from = message.from, to = message.to, customer = message.customer,
-      payload_summary = Events.summary(payload.text) },
+      payload_summary = Events.summary(payload.text), urgent = message.urgent,
+      is_reply = message.is_reply },
       { payload = for_a_person and literal(payload) or nil })
     if message.to ~= HUMAN then deliver(Actor.get(message.to), message, payload) end
   end
@@ -54,6 +57,25 @@ do
   function Mail.notice(actor, reason, text)
     Mail.send(actor, { kind = 'notice', from = RUNTIME, to = actor.id, customer = actor.customer,
       reason = reason }, plain(reason .. ': ' .. text))
+  end
+
+  local function take(actor, entry)
+    local message = to_table(entry[2])
+    local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
+    actor[counter] = actor[counter] - 1
+    if message.urgent then message.urgent, actor.unread_urgent = true, actor.unread_urgent - 1 end
+    call('XDEL', key(actor, 'mailbox'), entry[1])
+    return message
+  end
+
+  -- Gives the message as JSON, for the history.
+  local function read(actor, message)
+    Events.emit(actor, 'actor_receive', { message_id = message.id })
+    if message.kind == 'message' and message.from == HUMAN then actor.spoken_to = 'yes' end
+    local raw = { payload = literal({ text = message.payload, format = message.format }),
+      context = message.context }
+    message.payload, message.format, message.context = nil, nil, nil
+    return object(message, raw)
   end
 
   -- Takes messages out of the mailbox in order, until `visit` returns true.
@@ -64,11 +86,7 @@ do
       local entries = call('XRANGE', mailbox, '-', '+', 'COUNT', digits(count))
       assert(entries[1], 'a mailbox has lost messages')
       for _, entry in ipairs(entries) do
-        local message = to_table(entry[2])
-        local counter = message.kind == 'result' and 'unread_results' or 'unread_mail'
-        actor[counter] = actor[counter] - 1
-        call('XDEL', mailbox, entry[1])
-        if visit(message) then return end
+        if visit(take(actor, entry)) then return end
       end
     end
   end
@@ -78,14 +96,22 @@ do
   function Mail.receive(actor)
     local received, bytes = {}, 0
     take_each(actor, function(message)
-      Events.emit(actor, 'actor_receive', { message_id = message.id })
-      local raw = { payload = literal({ text = message.payload, format = message.format }),
-        context = message.context }
-      message.payload, message.format, message.context = nil, nil, nil
-      received[#received + 1] = object(message, raw)
-      bytes = bytes + #raw.payload
+      bytes = bytes + #message.payload
+      received[#received + 1] = read(actor, message)
       return message.kind ~= 'result' or (actor.kind == 'workflow' and bytes > WORKFLOW_BYTES)
     end)
+    return array(received)
+  end
+
+  -- All the urgent messages, as a JSON array. The others stay where they are.
+  function Mail.receive_urgent(actor)
+    local received = {}
+    for _, entry in ipairs(call('XRANGE', key(actor, 'mailbox'), '-', '+')) do
+      if to_table(entry[2]).urgent then
+        received[#received + 1] = read(actor, take(actor, entry))
+      end
+    end
+    assert(received[1], 'a mailbox has lost messages')
     return array(received)
   end
 

@@ -21,8 +21,19 @@ do
     return record
   end
 
+  -- Urgent messages join the turn before its next call, unless they are for a behavior that has
+  -- not begun. The lease ends, so that the next one reads them from the history like any record.
+  function Turn.take_urgent(actor)
+    if actor.unread_urgent == 0 or actor.became then return nil end
+    Actor.append(actor, object({ type = 'joined' }, { messages = Mail.receive_urgent(actor) }))
+    Actor.wake(actor)
+    return { released = true }
+  end
+
   -- A call goes ahead once the rate limit, the prompt cache and the ledger allow it.
   function Turn.hold(actor, request)
+    local joined = Turn.take_urgent(actor)
+    if joined then return joined end
     local prefix, backoff_ms = request.prefix, call('PTTL', 'agentd:backoff:' .. request.model)
     if backoff_ms > 0 then
       return Actor.block(actor, { waiting_for = 'rate_limit',
@@ -45,6 +56,13 @@ do
     return not wait and not actor.became and actor.expected + actor.unread_results == 0
   end
 
+  -- Closing text that is no answer would reach nobody. If a person has spoken, it is for them.
+  function Turn.reply_to_person(actor, closing)
+    if not actor.spoken_to then return end
+    Mail.send(actor,
+      { kind = 'message', from = actor.id, to = HUMAN, customer = actor.id, is_reply = true }, closing)
+  end
+
   local function sleep(actor, wait)
     local alarm_ms = wait and wait.timeout_ms
     if actor.asked and wait then
@@ -60,6 +78,7 @@ do
   function Turn.close(actor, wait, answer)
     local answers = key(actor, 'answers')
     if actor.expected + actor.unread_results > 0 then actor.asked = nil end
+    actor.spoken_to = nil
     actor.in_turn, actor.wakes_on_any = nil, wait and wait.any and 'yes' or nil
     if Mail.should_wake(actor) then
       if answer and answer.format == 'text' then call('RPUSH', answers, answer.text) end

@@ -1,9 +1,10 @@
 -- A message from `human`.
---   args: actor, payload, resume_if_paused (a run that paused for want of a person goes on)
+--   args: actor, payload, urgent,
+--         resume_if_paused (a run that paused for want of a person goes on)
 --   events: actor_send, run_resume
 function transitions.send_from_human(args)
   local actor = Actor.addressee(args.actor)
   if args.resume_if_paused then Run.resume_if_paused(Run.of(actor)) end
-  Mail.send(actor, { kind = 'message', from = HUMAN, to = actor.id, customer = HUMAN },
-    args.payload)
+  Mail.send(actor, { kind = 'message', from = HUMAN, to = actor.id, customer = HUMAN,
+    urgent = args.urgent or nil }, args.payload)
 end

@@ -1,0 +1,66 @@
+"""The definition of a run that goes on from the conversation of a finished agent."""
+
+from msgspec.structs import replace
+
+from agentd.actors.blueprint import Blueprint, Definition
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.records import Continued, Replied
+from agentd.errors import AgentdError
+from agentd.store import encoding, queries
+from agentd.store.connection import Connection
+from agentd.store.refusals import refusal
+from agentd.text import well_formed
+
+
+async def follow_up_definition(
+    redis: Connection, run_id: str, actor_id: str, text: str, cost_limit: float | None
+) -> Definition:
+    """Its root starts with a copy of that agent's history, so the agent can be continued again."""
+    text = well_formed(text)
+    if not text.strip():
+        raise AgentdError("The text is empty. Say what the agent should do next.")
+    if len(text.encode()) > MAX_BYTES:
+        raise AgentdError(f"The text is {TOO_LARGE}.")
+    agent = await _finished_agent(redis, run_id, actor_id)
+    [behavior] = await queries.behaviors(redis, [actor_id])
+    history = await queries.history(redis, actor_id)
+    history.append(Continued(actor_id, sum(isinstance(record, Replied) for record in history)))
+    if cost_limit is None:
+        cost_limit = await _cost_limit(redis, actor_id)
+    root = replace(
+        agent,
+        capabilities=replace(agent.capabilities, cost_limit=cost_limit),
+        behavior=behavior,
+        task=text,
+        history=tuple(map(encoding.json_text, history)),
+    )
+    setup = replace(
+        await queries.setup(redis, run_id),
+        workspace=root.settings.workspace,
+        files=root.capabilities.files,
+    )
+    return Definition(root, setup)
+
+
+async def _finished_agent(redis: Connection, run_id: str, actor_id: str) -> Blueprint:
+    if await queries.actor_field(redis, actor_id, "run") != run_id:
+        raise refusal("unknown_actor", actor_id)
+    actor = await queries.blueprint(redis, actor_id)
+    if actor.kind != "agent":
+        kind = "a workflow" if actor.kind == "workflow" else "a shell step"
+        raise AgentdError(
+            f"{actor_id} is {kind}, which has no conversation. Name one of the run's agents:"
+            f" `agentd show {run_id}` lists them."
+        )
+    state = await queries.actor_field(redis, actor_id, "state")
+    if state not in ("completed", "failed", "cancelled"):
+        raise AgentdError(
+            f"{actor_id} has not finished. To talk to it: agentd send {actor_id} TEXT"
+        )
+    return actor
+
+
+async def _cost_limit(redis: Connection, actor_id: str) -> float | None:
+    """Its own, or else the nearest one above it."""
+    account = await queries.actor_field(redis, actor_id, "account")
+    return (await queries.blueprint(redis, account or actor_id)).capabilities.cost_limit
