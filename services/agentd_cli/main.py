@@ -23,7 +23,8 @@ app = typer.Typer(
 )
 
 File = Annotated[
-    Path, Argument(metavar="FILE", help="A task (.md) or a workflow (.yaml).", readable=False)
+    Path | None,
+    Argument(metavar="[FILE]", help="A task (.md) or a workflow (.yaml).", readable=False),
 ]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the beginning of it.")]
 ActorId = Annotated[str, Argument(metavar="ACTOR", help="An actor's id, or the beginning of it.")]
@@ -52,10 +53,13 @@ CallId = Annotated[
 
 @app.command(epilog='Example: agentd run review.md "src/auth.py" --cost-limit 1')
 def run(
-    file: File,
+    file: File = None,
     text: Annotated[
         str, Argument(metavar="[TEXT]", help="Input for the task, as is piped input.")
     ] = "",
+    prompt: Annotated[
+        str | None, Option("--prompt", "-p", metavar="TEXT", help="The task, in place of a file.")
+    ] = None,
     model: Annotated[str | None, Option(help="A model's id, or opus, sonnet or haiku.")] = None,
     cost_limit: CostLimit = None,
     inputs: Inputs = None,
@@ -88,7 +92,7 @@ def run(
         mounts=mount or [],
         script=script,
     )
-    finish(run(file, options, Output(json, quiet, detach), unsandboxed=no_sandbox))
+    finish(run(file, prompt, options, Output(json, quiet, detach), unsandboxed=no_sandbox))
 
 
 @app.command(epilog="Example: agentd resume run-k3x9 --cost-limit 10")
@@ -103,6 +107,21 @@ def resume(
     from agentd_cli.commands.resume import resume
 
     finish(resume(run, cost_limit, Output(json, quiet, detach)))
+
+
+@app.command("continue", epilog='Example: agentd continue run-k3x9 "Now add a test."')
+def follow_up(
+    id: AnyId,
+    text: Annotated[str, Argument(metavar="TEXT", help="What the agent should do next.")],
+    cost_limit: CostLimit = None,
+    json: Json = False,
+    quiet: Quiet = False,
+    detach: Detach = False,
+) -> None:
+    """Start a new run from the conversation of a finished agent."""
+    from agentd_cli.commands.follow_up import follow_up
+
+    finish(follow_up(id, text, cost_limit, Output(json, quiet, detach)))
 
 
 @app.command(epilog="Example: agentd retry run-k3x9")
@@ -228,19 +247,30 @@ def undo(
 
 
 @app.command(epilog='Example: agentd send task-k3x9 "Use the staging database."')
-def send(actor: ActorId, text: Annotated[str, Argument(metavar="TEXT")]) -> None:
-    """Send an actor a message from `human`."""
+def send(
+    actor: ActorId,
+    text: Annotated[str, Argument(metavar="TEXT")],
+    later: Annotated[bool, Option("--later", help="Let it finish its turn first.")] = False,
+) -> None:
+    """Send an actor a message, which it reads before its next step."""
     from agentd_cli.commands.send import send
 
-    finish(send(actor, text))
+    finish(send(actor, text, urgent=not later))
 
 
 @app.command(epilog="Example: agentd approve fix-k3x9")
-def approve(actor: ActorId, call: CallId = None) -> None:
-    """Let the one tool call that an actor waits about run."""
+def approve(
+    actor: ActorId,
+    always: Annotated[
+        bool, Option("--always", help="Approve every call of that tool in this run.")
+    ] = False,
+    reason: Annotated[str, Option(help="Why, for the record.")] = "",
+    call: CallId = None,
+) -> None:
+    """Let the tool call that an actor waits about run."""
     from agentd_cli.commands.approve import decide
 
-    finish(decide(actor, approved=True, reason="", call_id=call))
+    finish(decide(actor, approved=True, reason=reason, call_id=call, always=always))
 
 
 @app.command(epilog='Example: agentd deny fix-k3x9 --reason "Not on main."')

@@ -164,7 +164,7 @@ class Tree:
             and addressee.activity in ("answer", "message", "results")
         ):
             self._move(addressee, "queued")
-        elif event.to == HUMAN and event.kind == "message":
+        elif event.to == HUMAN and event.kind == "message" and not event.is_reply:
             node.question = event
 
     def _wait(self, node: Node, event: events.ActorWaits) -> None:

@@ -61,16 +61,25 @@ class Client:
         """A run that exists already."""
         return await Run.open(self._backend, run_id)
 
-    async def send(self, actor_id: str, payload: Any) -> None:
-        """A message from `human`: text, or any JSON value."""
-        await (await self._run_of(actor_id)).send(payload, to=actor_id)
+    async def send(self, actor_id: str, payload: Any, *, urgent: bool = False) -> None:
+        """A message from `human`: text, or any JSON value. An urgent one joins the current turn."""
+        await (await self._run_of(actor_id)).send(payload, to=actor_id, urgent=urgent)
 
     async def decide(
-        self, actor_id: str, *, approved: bool, reason: str = "", call_id: str | None = None
+        self,
+        actor_id: str,
+        *,
+        approved: bool,
+        reason: str = "",
+        call_id: str | None = None,
+        always: bool = False,
+        by: str | None = None,
     ) -> None:
         """Approves or denies the call that an actor waits about; with `call_id`, only that one."""
         run = await self._run_of(actor_id)
-        await run.decide(actor_id, approved=approved, reason=reason, call_id=call_id)
+        await run.decide(
+            actor_id, approved=approved, reason=reason, call_id=call_id, always=always, by=by
+        )
 
     async def cancel(self, actor_id: str, reason: str = "cancelled by human") -> None:
         """Stops an actor and all its descendants."""

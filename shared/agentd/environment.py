@@ -1,5 +1,6 @@
 """The settings that come from environment variables and from the user's folders."""
 
+import getpass
 import os
 from pathlib import Path
 
@@ -70,3 +71,11 @@ def _seconds(name: str, default: str) -> float:
         return parse_seconds(os.environ.get(name) or default)
     except ValueError as error:
         raise AgentdError(f"{name}: {error}") from None
+
+
+def user_name() -> str:
+    """Who this process runs as. In a container, the user may have only a number."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from agentd import environment
 from agentd.actors.blueprint import Behavior, Definition, Setup
 from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
@@ -15,6 +16,7 @@ from agentd.actors.outcome import Outcome
 from agentd.actors.records import Record
 from agentd.backend import Backend, Placement
 from agentd.errors import AgentdError
+from agentd.follow_up import follow_up_definition
 from agentd.quantities import parse_dollars
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
@@ -97,24 +99,36 @@ class Run:
         mailbox = await queries.mailbox(self._redis, actor_id)
         return StoredActor(behavior, mailbox, await queries.history(self._redis, actor_id))
 
-    async def send(self, payload: Any, *, to: str | None = None) -> None:
+    async def send(self, payload: Any, *, to: str | None = None, urgent: bool = False) -> None:
         """A message from `human` to the root, or to another of the run's actors."""
         payload = well_formed(payload) if isinstance(payload, str) else payload
         if len(msgspec.json.encode(payload)) > MAX_BYTES:
             raise AgentdError(f"The message is {TOO_LARGE}.")
         goes_on = await self._backend.is_worked_on(self.id)
         await commands.send_from_human(
-            self._redis, to or self.root_id, payload, resume_if_paused=goes_on
+            self._redis, to or self.root_id, payload, urgent=urgent, resume_if_paused=goes_on
         )
 
     async def decide(
-        self, actor_id: str, *, approved: bool, reason: str = "", call_id: str | None = None
+        self,
+        actor_id: str,
+        *,
+        approved: bool,
+        reason: str = "",
+        call_id: str | None = None,
+        always: bool = False,
+        by: str | None = None,
     ) -> None:
+        """`by` is who decides, for the event. It defaults to the user of this process."""
+        if always and not approved:
+            raise AgentdError("Only an approval can cover every call of a tool. Deny each call.")
         await commands.decide(
             self._redis,
             actor_id,
             approved=approved,
             reason=well_formed(reason),
+            by=well_formed(by or environment.user_name()),
+            always=always,
             call_id=call_id,
             resume_if_paused=await self._backend.is_worked_on(self.id),
         )
@@ -135,6 +149,21 @@ class Run:
         limit = _dollars(cost_limit)
         await self._backend.work_on(self.id)
         return await commands.resume(self._redis, self.id, limit)
+
+    async def follow_up(
+        self, text: str, *, actor_id: str | None = None, cost_limit: float | str | None = None
+    ) -> "Run":
+        """Starts a new run from the conversation of the root, or of another finished agent."""
+        placement = await self._backend.placement_of(self.id)
+        definition = await self.follow_up_definition(text, actor_id, cost_limit)
+        return await Run.start(self._backend, definition, placement)
+
+    async def follow_up_definition(
+        self, text: str, actor_id: str | None, cost_limit: float | str | None
+    ) -> Definition:
+        return await follow_up_definition(
+            self._redis, self.id, actor_id or self.root_id, text, _dollars(cost_limit)
+        )
 
     async def retry(self, cost_limit: float | str | None = None) -> "Run":
         """Runs a failed workflow again as a new run, keeping the results that it has."""

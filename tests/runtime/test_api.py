@@ -113,7 +113,7 @@ async def test_a_large_output_is_shortened_and_the_rest_can_be_read(stack, model
 
     model.script = by_task(Go=[call("bash", command="seq 30000"), read_on, "done"])
     await stack.run()
-    assert "read_more" not in model.requests[0].tools
+    assert model.requests[0].body["tools"] == model.requests[-1].body["tools"]
     assert "\n9000\n" not in model.requests[1].latest and "\n9000\n" in model.requests[2].latest
 
 
@@ -138,7 +138,7 @@ async def test_compaction_keeps_the_task_the_behavior_and_who_is_to_report(
     model.window, pages = window, iter(range(25))
 
     def script(request):
-        if not request.tools:
+        if request.asks_for_summary:
             return "THE-SUMMARY of " + " ".join(re.findall(r"PAGE-\d+\.", request.heard))
         if "SLEEPER" in request.task and "GOAL" not in request.task:
             return "awake" if request.step else WAIT
@@ -161,8 +161,8 @@ async def test_compaction_keeps_the_task_the_behavior_and_who_is_to_report(
 
 async def test_a_task_longer_than_the_window_is_shortened_and_a_hopeless_prompt_fails(stack, model):
     model.window = 20_000
-    assert (await stack.run("word " * 100_000)).status == "completed"
-    assert "read_more" in model.requests[0].tools
+    assert (await stack.run("word " * 100_000, tools=[])).status == "completed"
+    assert [tool["name"] for tool in model.requests[0].body["tools"]] == ["read_more"]
     assert (await stack.run(system_prompt="word " * 100_000)).reason == "prompt_too_long"
 
 

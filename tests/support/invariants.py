@@ -38,10 +38,12 @@ def _check_types(events):
 
 
 def _check_order(events):
-    position = {e["message_id"]: e["seq"] for e in of_type(events, "actor_send")}
+    """Only urgent messages overtake others, and they keep their own order."""
+    sent = {e["message_id"]: e for e in of_type(events, "actor_send")}
     received = defaultdict(list)
     for event in of_type(events, "actor_receive"):
-        received[event["actor_id"]].append(position[event["message_id"]])
+        message = sent[event["message_id"]]
+        received[event["actor_id"], message.get("urgent")].append(message["seq"])
     assert all(order == sorted(order) for order in received.values())
 
 

@@ -157,7 +157,12 @@ class Request:
 
     @property
     def tools(self):
-        return {tool["name"] for tool in self.body.get("tools", [])}
+        """Less `read_more`, which comes with any other."""
+        return {tool["name"] for tool in self.body.get("tools", [])} - {"read_more"}
+
+    @property
+    def asks_for_summary(self):
+        return "Write only the summary." in self.latest
 
     @property
     def results(self):

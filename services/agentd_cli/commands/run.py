@@ -18,14 +18,19 @@ from agentd_cli.output import Output, tell
 from agentd_cli.terminal.follow import follow, refuse_to_detach
 
 
-async def run(file: Path, options: Options, output: Output, *, unsandboxed: bool) -> int:
+async def run(
+    file: Path | None, prompt: str | None, options: Options, output: Output, *, unsandboxed: bool
+) -> int:
+    if (file is None) == (prompt is None):
+        raise AgentdError('Give either a file or a task: agentd run FILE, or agentd run -p "TEXT"')
     given = "\n\n".join(part for part in (options.input, _piped_input()) if part.strip())
     mounts = [str(Path(mount).expanduser().resolve()) for mount in options.mounts]
     async with open_backend(on_notice=tell) as backend:
         placement = await backend.place(options.workspace, unsandboxed=unsandboxed)
         workspace = _as_the_workers_see_it(placement)
         options = replace(options, input=given, mounts=mounts, workspace=workspace)
-        return await start(backend, load(file, options, placement.host), placement, output)
+        definition = load(file or Path("task.md"), options, placement.host, prompt)
+        return await start(backend, definition, placement, output)
 
 
 async def start(

@@ -125,6 +125,9 @@ def _describe(event: Event) -> str | None:
             return f"{actor} {event.tool} failed: {event.result_summary}"
         case events.ActorWaits(waiting_for=reason) if reason in _WAITING and reason != "cache":
             return f"{actor} {_WAITING[reason]} {event.detail or ''}"
+        case events.ToolDecided():
+            verdict = f"{'approved' if event.approved else 'denied'} by {event.by}"
+            return f"{actor} {event.tool} {_with_reason(verdict, event.reason)}"
         case events.ActorEnded():
             return f"{actor} {_with_reason(event.status, event.reason)}"
         case events.MessageDropped():

@@ -33,6 +33,14 @@ def conversation(history: Iterable[records.Record]) -> Iterator[str]:
                     forgot = ", forgetting all before" if record.forget else ""
                     yield section(f"◇ new behavior{forgot}", record.behavior.prompt)
                 yield from map(message_section, record.messages)
+            case records.Joined():
+                yield from map(message_section, record.messages)
+            case records.Continued():
+                yield section(
+                    f"◇ all the above was said in {record.actor_id}, which this continues"
+                )
+            case records.Unsummarized():
+                yield section(f"◇ a summary was not used: {record.reason}")
             case records.Replied():
                 thoughts = (block.get("thinking") for block in record.content)
                 yield from (section("▶ thinks", thought) for thought in thoughts if thought)
@@ -46,10 +54,8 @@ def conversation(history: Iterable[records.Record]) -> Iterator[str]:
             case records.Rejected():
                 yield section(f"◇ a reply was not used: {record.reason}", record.explanation)
             case records.Decided():
-                yield section(
-                    f"◇ a person {'approved' if record.approved else 'denied'} the call",
-                    record.reason,
-                )
+                verdict = "approved" if record.approved else "denied"
+                yield section(f"◇ {record.by or 'a person'} {verdict} the call", record.reason)
             case records.Compacted():
                 yield section("◇ compacted", record.text)
             case records.Launched():

@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from agentd.actors.blueprint import Model
 from agentd.actors.money import NANO
-from agentd.actors.records import Compacted, Overflowed, PromptChanged, Record
+from agentd.actors.records import (
+    Compacted,
+    ImagesRefused,
+    Overflowed,
+    PromptChanged,
+    Record,
+    Unsummarized,
+)
 from agentd.store.lease import Hold, HoldRequest, LeaseEnded, WorstCase
 from agentd.text import shorten
 from agentd_worker.agent import Agent
@@ -97,8 +104,8 @@ async def _store_reply(
         await lease.stop_at_limit(cost, event, reply.text)
         return
     record = record_of(reply)
-    compacts = isinstance(record, Compacted)
-    lease.store_reply(cost, event, record, "" if compacts else reply.text, restart=compacts)
+    said = "" if isinstance(record, Compacted | Unsummarized) else reply.text
+    lease.store_reply(cost, event, record, said, restart=isinstance(record, Compacted))
     agent.conversation.apply(record)
 
 
@@ -110,6 +117,11 @@ async def _handle_error(agent: Agent, error: ModelError, *, was_sent: bool) -> N
         await lease.fail_call(error.reason)
     elif error.kind == "stale_thinking" and not lease.failures:
         agent.note(PromptChanged(""))  # as after a release that words old messages differently
+        await lease.fail_call(error.reason)
+    elif (
+        error.kind == "fatal" and agent.conversation.has_images and "image" in error.reason.lower()
+    ):
+        agent.note(ImagesRefused())
         await lease.fail_call(error.reason)
     elif error.kind in ("fatal", "stale_thinking"):
         await lease.fail_call(error.reason)

@@ -27,7 +27,8 @@ class ScriptedApi:
             raise ModelError("fatal", f"no part of the script matches {actor.name} or its task")
         ids = {"self": actor.id, "parent": actor.parent, "customer": actor.customer}
         ids |= {f"child{number}": child for number, child in enumerate(children, 1)}
-        line = part.replies[min(lease.calls, len(part.replies) - 1)]
+        position = self._agent.conversation.inherited_replies + lease.calls
+        line = part.replies[min(position, len(part.replies) - 1)]
         if on_begin:
             on_begin()
         await asyncio.sleep(line.delay)
@@ -37,7 +38,7 @@ class ScriptedApi:
         content += [
             {
                 "type": "tool_use",
-                "id": f"call_{lease.calls}_{n}",
+                "id": f"call_{position}_{n}",
                 "name": name,
                 "input": _fill(given, ids),
             }

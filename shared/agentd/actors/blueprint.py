@@ -91,6 +91,7 @@ class Blueprint(Struct, frozen=True, omit_defaults=True):
     task: str = ""  # for a shell step, the command
     context: dict[str, Any] = {}
     workflow: Workflow | None = field(default=None, name="program")
+    history: tuple[str, ...] = ()  # the records, as JSON, of the finished agent that it continues
 
     def calls_a_model(self) -> bool:
         steps = self.workflow.steps if self.workflow else ()

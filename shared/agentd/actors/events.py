@@ -47,6 +47,8 @@ class MessageSent(_Event, frozen=True, tag="actor_send"):
     customer: str
     payload_summary: str
     payload: Any = msgspec.UNSET  # only a message to `human` has it
+    urgent: bool = False
+    is_reply: bool = False  # a turn's closing text, for a person who had spoken: never a question
 
     @property
     def is_for_a_person(self) -> bool:
@@ -116,6 +118,15 @@ class ToolReturned(_Event, frozen=True, tag="tool_result"):
     saved: dict[str, str] | None = None  # in format 1: the git ref of each folder's saved work
 
 
+class ToolDecided(_Event, frozen=True, tag="tool_decision"):
+    tool: str
+    call_id: str
+    approved: bool
+    always: bool
+    by: str
+    reason: str
+
+
 class RunNotice(_Event, frozen=True, tag="run_notice"):
     text: str
 
@@ -157,6 +168,7 @@ Event = (
     | ModelRetried
     | ToolCalled
     | ToolReturned
+    | ToolDecided
     | RunNotice
     | RunPaused
     | RunCompleted

@@ -26,12 +26,13 @@ async def submit(redis: Connection, run_id: str, definition: Definition) -> str:
 
 
 async def send_from_human(
-    redis: Connection, actor_id: str, payload: Any, *, resume_if_paused: bool
+    redis: Connection, actor_id: str, payload: Any, *, urgent: bool, resume_if_paused: bool
 ) -> None:
     await redis.post(
         "send_from_human",
         actor=actor_id,
         payload=encoding.value(payload),
+        urgent=urgent,
         resume_if_paused=resume_if_paused,
     )
 
@@ -42,10 +43,13 @@ async def decide(
     *,
     approved: bool,
     reason: str,
+    by: str,
+    always: bool,
     call_id: str | None,
     resume_if_paused: bool,
 ) -> None:
-    answer = {"approved": approved, "reason": reason, "call_id": call_id}
+    decision = {"approved": approved, "reason": reason, "by": by, "always": always}
+    answer = {"decision": decision, "call_id": call_id}
     await redis.post("decide", actor=actor_id, resume_if_paused=resume_if_paused, **answer)
 
 

@@ -56,6 +56,7 @@ def child(actor_id: str, blueprint: Blueprint, first_call: object = None) -> dic
         context=json_text(blueprint.context) if blueprint.context else None,
         workflow=json_text(blueprint.workflow) if blueprint.workflow else None,
         item=as_text(blueprint.context["item"])[:SUMMARY] if "item" in blueprint.context else None,
+        history=blueprint.history or None,
         first_call=json_text(first_call) if first_call else None,
         limit=None if limit is None else nanos(limit),
         timeout_ms=milliseconds(blueprint.settings.timeout),

@@ -170,10 +170,17 @@ class Lease:
         self.post("report_tool_problem", tool=tool, reason=reason)
 
     async def send(
-        self, call: ToolCall, result: Returned, *, to: str, customer: str, payload: Any
+        self,
+        call: ToolCall,
+        result: Returned,
+        *,
+        to: str,
+        customer: str,
+        payload: Any,
+        urgent: bool,
     ) -> None:
         message = {"to": to, "customer": customer, "payload": encoding.value(payload)}
-        await self.request("send", result=_result(call, result), **message)
+        await self.request("send", result=_result(call, result), urgent=urgent, **message)
 
     async def create(
         self, call: ToolCall, result: Returned, *, child_id: str, child: Blueprint, customer: str
@@ -211,10 +218,12 @@ class Lease:
     async def cancel(self, call: ToolCall, result: Returned, *, target: str, reason: str) -> None:
         await self.request("cancel", target=target, reason=reason, result=_result(call, result))
 
-    async def ask_approval(self, call: ToolCall) -> None:
-        await self.request(
+    async def ask_approval(self, call: ToolCall) -> Record:
+        """Returns only if a person has approved every call of that tool."""
+        reply = await self.request(
             "ask_approval", tool=call.name, call_id=call.id, input=json_text(call.input)
         )
+        return decode_record(reply["decided"])
 
     async def dispatch_call(
         self, call_id: str, request: Struct, *, patience: float, enqueued: bool
@@ -231,16 +240,16 @@ class Lease:
     async def hand_back(self) -> None:
         await self.request("hand_back")
 
-    async def wait(self, wait: Wait) -> None:
+    async def wait(self, wait: Wait, closing_text: str) -> None:
         terms = present(any=wait.until == "any", timeout_ms=milliseconds(wait.timeout))
-        await self.release("end_turn", wait=terms)
+        await self.release("end_turn", wait=terms, text=closing_text or None)
 
     async def answer(self, answer: Any, *, as_json: bool) -> None:
         await self.release("end_turn", answer=encoding.value(answer, as_json=as_json))
 
-    async def end_without_answer(self) -> None:
+    async def end_without_answer(self, closing_text: str) -> None:
         """Returns only if an answer is due, and the turn therefore goes on."""
-        await self.request("end_turn")
+        await self.request("end_turn", text=closing_text or None)
 
     async def launch(
         self,

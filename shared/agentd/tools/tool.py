@@ -30,7 +30,8 @@ class ToolResult(Struct, frozen=True):
     seen: dict[str, str] = {}  # the digests of the files that the actor has now seen
     failure: str | None = None  # why it failed, in a few words
     notices: tuple[str, ...] = ()  # for the user
-    wait: Wait | None = None  # the turn ends with this reply
+    wait: Wait | None = None  # the turn ends with this reply, and the actor sleeps
+    ends_turn: bool = False  # the turn ends with this reply, and the actor goes on
 
     @classmethod
     def error(cls, text: str, failure: str | None = None) -> "ToolResult":
@@ -38,7 +39,14 @@ class ToolResult(Struct, frozen=True):
 
     def as_record(self, call_id: str) -> Returned:
         return Returned(
-            call_id, self.text, self.is_error, self.wait, self.seen, self.failure, self.attachments
+            call_id,
+            self.text,
+            is_error=self.is_error,
+            wait=self.wait,
+            seen=self.seen,
+            failure=self.failure,
+            attachments=self.attachments,
+            ends_turn=self.ends_turn,
         )
 
 

@@ -39,11 +39,13 @@ FIELDS.actor = {
   became = FLAG, -- it has called `become` in this turn
   forget = FLAG, -- and asked to forget its conversation
   asked = FLAG, -- it has sent to `human`, who has not answered
+  spoken_to = FLAG, -- it has read a message from `human` in this turn
   asks_about = TEXT, -- the call that waits for approval
   dispatched = TEXT, -- the call that has been handed to a runner
 
   -- Its mail
   unread_mail = NUMBER,
+  unread_urgent = NUMBER, -- those of the unread mail that may join a turn
   unread_results = NUMBER,
   expected = NUMBER, -- results that are still to come
   wakes_on_any = FLAG,
@@ -80,6 +82,9 @@ FIELDS.run = {
   halted = FLAG, -- it was interrupted, and starts nothing new
   ending = TEXT, -- the status that it will end with, unless that is 'completed'
   reason = TEXT,
+
+  -- Its approvals
+  always_approved = TEXT, -- a JSON object: for each tool, the decision that covers all its calls
 
   -- Counts of its actors
   actors = NUMBER,

@@ -2,7 +2,7 @@
 
 do
   -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, workflow,
-  -- limit, timeout_ms, first_call, item}. The root has no `parent`.
+  -- limit, timeout_ms, first_call, item, history}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
@@ -17,6 +17,9 @@ do
     Actor.set_behavior(actor, child.behavior)
     if child.first_call then call('SET', key(actor, 'first_call'), child.first_call) end
     if child.workflow then Actor.append(actor, child.workflow) end
+    for _, record in ipairs(child.history or {}) do
+      Actor.append(actor, record)
+    end
     if child.timeout_ms then Timers.set(actor, 'deadline', child.timeout_ms) end
     if parent then
       parent.created = call('RPUSH', key(parent, 'children'), actor.id)
