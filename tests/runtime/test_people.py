@@ -1,11 +1,14 @@
-"""Questions and approvals."""
+"""Talking to a run: questions, urgent messages, approvals and follow-ups."""
 
 import re
+import threading
 
 import pytest
 
 from agentd import AgentdError
-from support.model import WAIT, by_task, call, in_turn
+from support.model import MODEL, THOUGHT, WAIT, Say, bash, by_task, call, in_turn
+from support.processes import eventually
+from support.stack import soon
 from support.terminal import Terminal
 
 ASK = [call("send", to="human", payload="Which colour?"), WAIT]
@@ -70,3 +73,100 @@ async def test_the_clock_stops_while_the_run_is_paused(stack, model):
 async def test_a_report_to_a_person_is_no_question_while_results_are_to_come(stack, model):
     model.script = by_task(ROOT=[[call("create", task="CHILD"), *ASK], WAIT, "done"], CHILD=["ok"])
     assert (await stack.run("ROOT")).result == "done"
+
+
+@pytest.mark.parametrize(("options", "result"), [([], "heard"), (["--later"], "deaf\n\nheard")])
+def test_send_joins_the_turn_unless_it_is_for_later(folder, model, options, result):
+    sent = threading.Event()
+    first = Say([THOUGHT, call("glob", pattern="*")], until=sent)
+    model.script = by_task(Go=[first, lambda r: "heard" if "STOP" in r.latest else "deaf"])
+    process = folder.start("run", "-p", "Go.", "--model", MODEL, "--quiet")
+    eventually(lambda: model.requests and folder.events())
+    folder.agentd("send", model.requests[0].identity(), "STOP", *options)
+    sent.set()
+    assert folder.finish(process).strip() == result
+
+
+async def test_an_urgent_message_waits_for_a_new_behavior(stack, model):
+    sent = threading.Event()
+    model.script = in_turn(Say(call("become", prompt="NEW"), until=sent), "-", "done")
+    run = await stack.submit()
+    await soon(lambda: model.requests)
+    await run.send("STOP", urgent=True)
+    sent.set()
+    await stack.outcome(run)
+    assert ["STOP" in request.heard for request in model.requests] == [False, False, True]
+
+
+@pytest.mark.parametrize("closing", ["BUSY", ["BUSY", WAIT]])
+async def test_closing_text_that_is_no_answer_reaches_a_person_who_spoke(stack, model, closing):
+    replied = threading.Event()
+    model.script = by_task(
+        ROOT=[["UNASKED", call("create", task="CHILD"), WAIT], closing, "7"],
+        CHILD=[Say("ok", until=replied)],
+    )
+    run = await stack.submit("ROOT", output_schema={"type": "integer"})
+    await soon(lambda: model.asked("CHILD"))
+    await run.send("Status?")
+    async for event in run.events():
+        if event.get("is_reply"):
+            replied.set()
+    assert (await stack.outcome(run)).result == 7
+    assert [e["payload"] for e in stack.events if "payload" in e] == ["BUSY"]
+
+
+async def test_a_reply_to_a_person_is_no_question(stack, model):
+    model.script = in_turn(ASK, ["Teal, then?", WAIT], "done")
+    await stack.run()
+    await stack.last.send("teal")
+    assert (await stack.outcome(stack.last)).result == "done"
+    assert "drained" in model.requests[-1].latest
+
+
+def test_always_covers_one_tool_for_every_actor_and_each_decision_is_an_event(folder, model):
+    def write(request):
+        return call("write", path=f"{request.identity()}-{request.step}", content="x")
+
+    model.script = by_task(
+        ROOT=[[call("create", task="CHILD")] * 2 + [WAIT], bash("true"), "done"],
+        CHILD=[call("write", path="no content"), write, write, "ok"],
+    )
+    run_id = folder.run(folder.task("ROOT", approve=["write", "bash"]), code=3)["run_id"]
+    folder.env["LOGNAME"] = "ada"
+    folder.agentd("approve", model.asked("CHILD")[0].identity(), "--always", "--reason", "safe")
+    assert folder.run(run_id, command="resume", code=3)["reason"] == "approval"
+    assert len(list(folder.path.glob("actor-*"))) == 4
+    decisions = folder.events(kind="tool_decision")
+    assert [(e["tool"], e["by"], e["reason"]) for e in decisions] == [("write", "ada", "safe")] * 4
+
+
+def test_a_finished_run_is_continued_and_forked(either_mode, model):
+    folder, model.script = either_mode, lambda request: [THOUGHT, f"answer {request.step}"]
+    first = folder.run(folder.task("FIRST", tools=["read"], system_prompt="MANNER"))
+    left = folder.run(first["run_id"], "LEFT", command="continue")
+    folder.run(first["run_id"], "RIGHT", "--cost-limit", "2", command="continue")
+    assert folder.run(left["run_id"], "ON", command="continue")["result"] == "answer 2"
+    heard = [re.findall("FIRST|LEFT|RIGHT|ON", request.heard) for request in model.requests]
+    assert heard[2:] == [["FIRST", "RIGHT"], ["FIRST", "LEFT", "ON"]]
+    assert "Budget left: $2.00" in model.requests[2].latest
+    assert "Budget left: $5.00" in model.requests[3].latest
+    assert (model.requests[3].tools, "MANNER" in model.requests[3].system) == ({"read"}, True)
+
+
+async def test_only_a_finished_agent_is_continued_also_one_stopped_in_a_call(stack, model):
+    model.script = in_turn(bash("true"), "went on")
+    await stack.flow("approve: [bash]\nsteps: [{name: a, prompt: STEP}]")
+    flow, step = stack.last, model.requests[0].identity()
+    with pytest.raises(AgentdError, match="has not finished"):
+        await flow.follow_up("More.", actor_id=step)
+    await flow.cancel()
+    with pytest.raises(AgentdError, match="is a workflow"):
+        await flow.follow_up("More.")
+    outcome = await stack.outcome(await flow.follow_up("More.", actor_id=step))
+    assert outcome.result == "went on"
+    assert "has no result" in model.requests[1].errors[0]
+
+
+def test_run_wants_either_a_file_or_a_task(folder):
+    for arguments in ([], ["-p", " "], [folder.task(), "-p", "Go."]):
+        folder.agentd("run", *arguments, code=2)

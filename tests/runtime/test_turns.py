@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from support.model import THOUGHT, WAIT, Say, by_task, call, in_turn
+from support.model import THOUGHT, WAIT, Say, bash, by_task, call, in_turn
 from support.stack import soon
 
 
@@ -243,6 +243,7 @@ async def test_bad_arguments_are_errors_that_the_model_can_correct(stack, model)
         call("send", to="a:mailbox", payload=1),
         call("send", to="human", payload="x" * 5_000_000),
         call("wait", timeout=-1),
+        call("wait", timeout=7 * 86_400 + 1),
         call("read", path=3),
         call("read", path="a\0b"),
         {**call("glob"), "raw": '{"pattern": '},
@@ -292,3 +293,43 @@ async def test_a_schemas_pattern_cannot_stall_the_worker(stack, model):
     )
     assert "takes too long" in model.requests[1].latest
     assert outcome.result == "fine"
+
+
+async def test_become_now_ends_the_turn_once_the_other_calls_have_run(stack, model):
+    change = call("become", prompt="SECOND", tools=["read"], now=True)
+    model.script = in_turn([change, call("write", path="a.txt", content="a")], "done")
+    assert (await stack.run()).result == "done"
+    assert ["SECOND" in request.system for request in model.requests] == [False, True]
+    assert "leave out become" in model.requests[1].latest
+    assert stack.folder.read("a.txt") == "a"
+
+
+async def test_become_says_that_forget_drops_the_task(stack, model):
+    model.script = in_turn(call("become", prompt="x", forget=True), "-", "done")
+    await stack.run()
+    assert "task is forgotten" in model.requests[1].latest
+
+
+async def test_an_actor_that_repeats_a_failing_call_is_warned_and_then_fails(stack, model):
+    model.script = in_turn(bash('echo "1 failed in 0.${RANDOM}s"; exit 1'))
+    assert (await stack.run()).reason == "stuck"
+    assert ["in a row" in r.latest for r in model.requests] == [False] * 5 + [True] * 5
+
+
+async def test_calls_that_fail_in_different_ways_or_all_in_one_reply_are_not_stuck(stack, model):
+    counting = bash("echo . >> tries; wc -l < tries; exit 1")
+    model.script = in_turn([call("read", path="none")] * 12, *[[counting] * 4] * 3, "done")
+    assert (await stack.run()).result == "done"
+
+
+async def test_an_urgent_message_from_an_actor_joins_a_turn_and_others_take_one_each(stack, model):
+    def to_self(request):
+        me = request.identity()
+        return [
+            call("send", to=me, payload="SLOW"),
+            call("send", to=me, payload="FAST", urgent=True),
+        ]
+
+    model.script = by_task(Go=[to_self, "first", "second"])
+    assert (await stack.run()).result == "first\n\nsecond"
+    assert [re.findall("SLOW|FAST", r.latest) for r in model.requests] == [[], ["FAST"], ["SLOW"]]
