@@ -43,7 +43,7 @@ def _longest_prompt(agent: Agent, request: ModelRequest) -> int:
 
 
 async def compact(agent: Agent, request: ModelRequest) -> None:
-    """Takes the place of `request`. Each time that the API finds a try too long, the room halves."""
+    """Takes the place of `request`. The room halves each time that a try is too long."""
     conversation, lease = agent.conversation, agent.lease
     longest = _longest_prompt(agent, request)
     room = 2 * longest // 2 ** max(conversation.overflows - 1, 0)  # in characters

@@ -241,7 +241,7 @@ class Conversation:
         return [*messages, message("user", self.unanswered, cached=cached)]
 
     def messages_ending_in(self, blocks: list[Block], *, cached: bool) -> list[Raw]:
-        """For a last call: it reads from the cache what the call before wrote, and writes nothing."""
+        """For a last call, which reads the cache and has no reason to write to it."""
         messages = [part for exchange in self.exchanges for part in exchange[:2]]
         messages[-2] = message("user", blocks_of(messages[-2]), cached=cached)
         return [*messages, message("user", blocks)]

@@ -1,4 +1,4 @@
--- A person's decisions about tool calls. One with `always` covers that tool for the rest of the run.
+-- Decisions about tool calls. One with `always` covers that tool for the rest of the run.
 
 do
   local function standing(run)

@@ -59,8 +59,8 @@ do
   -- Closing text that is no answer would reach nobody. If a person has spoken, it is for them.
   function Turn.reply_to_person(actor, closing)
     if not actor.spoken_to then return end
-    Mail.send(actor,
-      { kind = 'message', from = actor.id, to = HUMAN, customer = actor.id, is_reply = true }, closing)
+    Mail.send(actor, { kind = 'message', from = actor.id, to = HUMAN, customer = actor.id,
+      is_reply = true }, closing)
   end
 
   local function sleep(actor, wait)
