@@ -85,9 +85,11 @@ def _summary_request(
         messages = conversation.messages_ending_in([*ending, question], cached=bool(request.tools))
         asking = replace(request, messages=messages)
         size = conversation.size_of(asking, with_new_images=ending is conversation.unanswered)
-        if conversation.likely_tokens(size) <= min(longest, conversation.window - max_tokens):
-            return asking, Estimate(size, conversation.most_tokens(size), max_tokens)
-    transcript = frames.frame("transcript", {}, shorten(_transcript(conversation), room))
+        tokens = conversation.likely_tokens(size)
+        fitting = min(max_tokens, conversation.window - tokens)
+        if tokens <= longest and fitting >= max_tokens // 2:
+            return asking, Estimate(size, conversation.most_tokens(size), fitting)
+    transcript = frames.frame("transcript", {}, shorten(_transcript(conversation), room * 3 // 2))
     alone = message("user", [{"type": "text", "text": transcript}, question])
     asking = replace(request, tools=(), system=(), messages=[alone])
     return asking, Estimate(asking.size(), asking.size(), max_tokens)

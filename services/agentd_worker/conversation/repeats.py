@@ -15,12 +15,8 @@ class Repeats:
     def __init__(self) -> None:
         self._last: object = None
         self._count = 0
-        self._has_read_warning = False
-
-    @property
-    def is_stuck(self) -> bool:
-        """However many calls one reply had, the model first gets to act on the warning."""
-        return self._count >= _REPEATS_TO_FAIL and self._has_read_warning
+        self._has_read_warning = False  # however many calls one reply had, it first gets a chance
+        self.is_stuck = False
 
     def note_reply(self) -> None:
         self._has_read_warning = self._count >= _REPEATS_TO_WARN
@@ -31,6 +27,7 @@ class Repeats:
         if failure != self._last:
             self._last, self._count, self._has_read_warning = failure, 0, False
         self._count += result.is_error
+        self.is_stuck = self._count >= _REPEATS_TO_FAIL and self._has_read_warning
         if self._count < _REPEATS_TO_WARN:
             return ""
         return (
