@@ -89,7 +89,9 @@ def _summary_request(
         fitting = min(max_tokens, conversation.window - tokens)
         if tokens <= longest and fitting >= max_tokens // 2:
             return asking, Estimate(size, conversation.most_tokens(size), fitting)
-    transcript = frames.frame("transcript", {}, shorten(_transcript(conversation), room * 3 // 2))
+    past = _transcript(conversation)
+    shown = shorten(past, room) if conversation.overflows > 1 else past  # it fitted the last call
+    transcript = frames.frame("transcript", {}, shown)
     alone = message("user", [{"type": "text", "text": transcript}, question])
     asking = replace(request, tools=(), system=(), messages=[alone])
     return asking, Estimate(asking.size(), asking.size(), max_tokens)
