@@ -66,6 +66,11 @@ def idle_timeout() -> float:
     return _seconds("AGENTD_IDLE_TIMEOUT", "5m")
 
 
+def api_patience() -> float:
+    """Seconds for which passing faults of the API are retried, before the run pauses."""
+    return _seconds("AGENTD_API_PATIENCE", "30m")
+
+
 def _seconds(name: str, default: str) -> float:
     try:
         return parse_seconds(os.environ.get(name) or default)

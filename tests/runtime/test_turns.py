@@ -211,6 +211,7 @@ async def test_a_payload_cannot_close_its_frame(stack, model):
 
 async def test_a_cut_off_reply_is_asked_for_again_with_twice_the_tokens(stack, model):
     model.script = in_turn(Say(["so far", call("write", path="a", content="a")], stop="max_tokens"))
+    model.most_output = 20_000
     outcome = await stack.run(max_tokens=6000)
     assert (outcome.status, outcome.reason, outcome.result) == ("failed", "max_tokens", "so far")
     assert [r.body["max_tokens"] for r in model.requests] == [6000, 12_000, 20_000]

@@ -8,7 +8,7 @@ from agentd.actors.records import Overflowed, PromptChanged, Record, Rejected, R
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import compaction
 from agentd_worker.conversation.system_prompt import preamble
-from agentd_worker.model.metered_call import Estimate, metered_call
+from agentd_worker.model.metered_call import Estimate, metered_call, wanted_tokens
 from agentd_worker.model.protocol import Reply
 from agentd_worker.tools.dispatch import run_next_calls
 from agentd_worker.tools.offered import offered_tools
@@ -46,7 +46,7 @@ async def _ask_model(agent: Agent) -> None:
         agent.note(PromptChanged(opening.fingerprint))
     # With no tools there is seldom a second call, which alone would repay writing the cache.
     request = replace(opening.request, messages=conversation.messages(cached=bool(tools)))
-    size, max_tokens = conversation.size_of(request), await _max_tokens(agent)
+    size, max_tokens = conversation.size_of(request), wanted_tokens(agent)
     if compaction.is_due(agent, request, max_tokens):
         await compaction.compact(agent, request)
         return
@@ -61,19 +61,10 @@ async def _ask_model(agent: Agent) -> None:
     )
 
 
-async def _max_tokens(agent: Agent) -> int:
-    """Twice as many after each reply that was cut off, as far as the model allows."""
-    settings, cut_offs = agent.lease.settings, agent.conversation.misses.count("max_tokens")
-    if not cut_offs:
-        return settings.max_tokens
-    doubled: int = settings.max_tokens * 2**cut_offs
-    most = agent.worker.api and await agent.worker.api.most_output(settings.model.id)
-    return min(doubled, max(most, settings.max_tokens)) if most else doubled
-
-
 def _record_of(reply: Reply, size: int, window: int) -> Record:
     """A reply that is cut off, refused or empty is never taken for an answer."""
-    record = Replied(reply.content, reply.usage.prompt_tokens + reply.usage.output_tokens, size)
+    tokens = reply.usage.prompt_tokens + reply.usage.output_tokens
+    record = Replied(reply.content, tokens, size if tokens else 0)  # some servers count nothing
     reason = reply.stop_reason
     if reason == "model_context_window_exceeded":
         return Overflowed(window)

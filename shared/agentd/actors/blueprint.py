@@ -9,6 +9,7 @@ from agentd.actors.grants import WHOLE_WORKSPACE, Grants
 from agentd.actors.money import Price
 
 OPENING = "${{"  # of an expression in a step
+DEFAULT_MAX_TOKENS = 32_000
 Kind = Literal["agent", "workflow", "shell"]
 
 
@@ -37,7 +38,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
     model: Model
     effort: str | None = None
-    max_tokens: int = 8192
+    max_tokens: int = DEFAULT_MAX_TOKENS
     max_iterations: int = 200
     timeout: float | None = None
     output_schema: dict[str, Any] | None = None

@@ -94,6 +94,8 @@ class ModelCalled(_Event, frozen=True, tag="model_call"):
     cache_saved_usd: float
     stop_reason: str
     duration_ms: int
+    request_id: str | None = None
+    stop_details: dict[str, Any] | None = None  # why the model refused
     text: str | None = None  # what the model said beside its tool calls
 
 
@@ -102,6 +104,7 @@ class ModelRetried(_Event, frozen=True, tag="model_retry"):
     unconfirmed_usd: float
     attempt: int | None = None
     delay_ms: int | None = None
+    request_id: str | None = None
 
 
 class ToolCalled(_Event, frozen=True, tag="tool_call"):

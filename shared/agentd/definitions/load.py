@@ -126,7 +126,7 @@ def _overruled(layer: Layer, options: Options) -> Layer:
     if "cost_limit" in granted and layer.keys.capabilities.cost_limit is None:
         update["max_cost_cents"] = None
     if "model" in given and layer.keys.model and known_model(given["model"]):
-        update["price"] = None  # it was the price of the file's own model
+        update |= {"price": None, "window": None}  # they were those of the file's own model
     return Layer(layer.keys.model_copy(update=update), layer.place)
 
 

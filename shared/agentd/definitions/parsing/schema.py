@@ -165,6 +165,7 @@ class TaskKeys(Keys):
         Annotated[str, Field(pattern=r"^[A-Za-z0-9]+([-_][A-Za-z0-9]+)*$")], ServerKeys
     ] = {}
     price: PriceKeys | None = None
+    window: Annotated[int, Field(ge=1000, le=10**9), BeforeValidator(_whole)] | None = None
     provider: Annotated[Literal["anthropic"], Folded] | None = None
     name: Text | None = None
     title: Any = None

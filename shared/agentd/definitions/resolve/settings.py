@@ -5,7 +5,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Behavior, Blueprint, Kind, McpServer, Model, Settings
+from agentd.actors.blueprint import (
+    DEFAULT_MAX_TOKENS,
+    Behavior,
+    Blueprint,
+    Kind,
+    McpServer,
+    Model,
+    Settings,
+)
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
 from agentd.definitions.resolve.capabilities import resolve_capabilities
@@ -37,9 +45,10 @@ def _settings(layers: Layers, kind: Kind) -> Settings:
 
         if problem := schema_problem(schema):
             place.report(f"output_schema: {problem}")
-    workspace = _workspace(layers)
+    workspace, model = _workspace(layers), _model(layers)
+    given.setdefault("max_tokens", min(DEFAULT_MAX_TOKENS, model.window // 4))
     return Settings(
-        model=_model(layers),
+        model=model,
         timeout=layers.first("timeout", layers.own)[0],
         output_schema=None if kind == "workflow" else schema,
         workspace=workspace,
@@ -56,12 +65,12 @@ def _names_a_model(layer: Layer) -> bool:
 def _model(layers: Layers) -> Model:
     layer = next((layer for layer in layers.all if _names_a_model(layer)), layers.all[-1])
     name = layer.keys.model if _names_a_model(layer) else None
-    # A price given further out is for another model, unless this one has no price of its own.
-    price, _ = layers.first("price", layers.all[: layers.all.index(layer) + 1])
-    if not price and (known := known_model(name or "sonnet")):
-        return known
-    if price := price or layers.first("price")[0]:
-        return priced_model(name or "sonnet", price.input, price.output)
+    # A price or window given further out is for another model, unless this one is not known.
+    known = known_model(name or "sonnet")
+    describing = layers.all[: layers.all.index(layer) + 1] if known else layers.all
+    price, window = (layers.first(key, describing)[0] for key in ("price", "window"))
+    if model := priced_model(name or "sonnet", price.input, price.output) if price else known:
+        return replace(model, window=window or model.window)
     layer.place.at("model").report(
         f'the model "{name}" has no known price, so the cost limit could not hold. Check its'
         " id, or give price: {input: …, output: …} in dollars per million tokens."

@@ -62,7 +62,12 @@ FIELDS.actor = {
   -- Its call of the model
   account = TEXT, -- the nearest account at or above it
   queued_at = TEXT, -- the account at which it waits for money
-  short_account = TEXT, -- the account whose limit has shrunk its max_tokens
+  queued_since = NUMBER,
+  longest_reply = NUMBER, -- in tokens, as in lib/reply_lengths.lua
+  cut_off_at = NUMBER, -- the tokens, fewer than it wanted, at which its reply was cut off
+  raised_tokens = NUMBER, -- its max_tokens, once a reply that was cut off has doubled it
+  failing_since = NUMBER, -- the first of its `failures`
+  throttled_on = TEXT, -- the model whose rate limit it last waited for
   hold = NUMBER,
   hold_state = TEXT, -- 'reserved' or 'sent'
   hold_input = NUMBER, -- the most that the prompt can cost
@@ -100,6 +105,13 @@ FIELDS.run = {
   messages = NUMBER,
   model_calls = NUMBER,
   tickets = NUMBER, -- places in the queues for money
+  queued_ms = NUMBER, -- that calls have waited for its limit, until that is worth a notice
+
+  -- Faults of the API, as in lib/outage.lua and lib/model_call.lua
+  patient_since = NUMBER, -- its last whole reply or resume, before which no fault counts
+  outage_since = NUMBER,
+  prober = TEXT, -- the actor whose call tests the connection
+  failed_probes = NUMBER,
 
   -- Its clock
   active_at = NUMBER, -- the time of its last event

@@ -30,27 +30,6 @@ do
     return { released = true }
   end
 
-  -- A call goes ahead once the rate limit, the prompt cache and the ledger allow it.
-  function Turn.hold(actor, request)
-    local joined = Turn.take_urgent(actor)
-    if joined then return joined end
-    local prefix, backoff_ms = request.prefix, call('PTTL', 'agentd:backoff:' .. request.model)
-    if backoff_ms > 0 then
-      return Actor.block(actor, { waiting_for = 'rate_limit',
-        alarm_ms = backoff_ms + request.jitter * math.min(backoff_ms / 2 + 100, 5000) })
-    end
-    if prefix and Cache.makes_wait(actor, prefix) then
-      return Actor.block(actor, { waiting_for = 'cache', alarm_ms = Cache.PATIENCE_MS })
-    end
-    local verdict = Ledger.hold(actor, request.worst_case)
-    if verdict == 'count' then return { must_count = true } end
-    if verdict ~= 'held' then return { released = true } end
-    if actor.resumed then Events.emit(actor, 'actor_wait', { waiting_for = 'model' }) end
-    actor.hold_state, actor.resumed = 'sent', nil
-    return { max_tokens = actor.hold_tokens, size = actor.hold_size,
-      shrunk = actor.short_account ~= nil, leads = prefix and Cache.lead(actor, prefix) }
-  end
-
   -- Closing text is an answer if the actor did not wait or become, and awaits no result.
   function Turn.would_answer(actor, wait)
     return not wait and not actor.became and actor.expected + actor.unread_results == 0

@@ -15,11 +15,12 @@ do
     local opened = opens and Turn.open(actor) or nil
     -- A workflow works out each step's first call, which saves the step a round trip.
     local first_call = opens and actor.length == 1 and call('GETDEL', key(actor, 'first_call'))
-    local hold = first_call and Turn.hold(actor, cjson.decode(first_call))
+    local hold = first_call and ModelCall.hold(actor, cjson.decode(first_call))
     if hold and hold.released then return nil end
     local leased = { id = actor.id, token = actor.lease, run = run.id, name = actor.name,
       kind = actor.kind, parent = actor.parent, customer = actor.customer, calls = actor.calls,
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
+      raised_tokens = actor.raised_tokens,
       hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
     if actor.kind ~= 'workflow' then
       leased.settings = call('GET', key(actor, 'settings'))
