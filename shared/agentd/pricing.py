@@ -8,13 +8,20 @@ from typing import Any
 from agentd.actors.blueprint import Model
 from agentd.actors.money import Price, Rates
 
-ALIASES = {"opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "haiku": "claude-haiku-5-5"}
+ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+_CLAUDE_CODE_NAMES = {"default": "sonnet", "opusplan": "opus"}
 DEFAULT_WINDOW = 200_000
 _RATES = ("input_mtok", "output_mtok", "cache_write_mtok", "cache_read_mtok")
 
 
 def model_id(name: str) -> str:
-    lower = name.strip().lower()
+    lower = name.strip().lower().removesuffix("[1m]")
+    lower = _CLAUDE_CODE_NAMES.get(lower, lower)
     return ALIASES.get(lower, lower if lower.startswith("claude-") else name.strip())
 
 

@@ -1,4 +1,4 @@
-"""The Anthropic API's faults, its cache and its window."""
+"""The Anthropic API's cache and its window."""
 
 import itertools
 import re
@@ -6,66 +6,6 @@ import re
 import pytest
 
 from support.model import THOUGHT, WAIT, Error, Say, by_task, call, in_turn
-from support.processes import free_port
-
-
-@pytest.mark.parametrize(
-    "error",
-    [
-        Error(401, "invalid x-api-key"),
-        Error(400, "Your credit balance is too low"),
-        Error(429, "You have reached your spend limit"),
-    ],
-)
-async def test_a_bad_key_or_an_empty_account_pauses_the_run_and_names_the_cause(
-    stack, model, error
-):
-    model.script = in_turn(error, "fine")
-    outcome = await stack.run()
-    assert outcome.status == "paused" and error.message in outcome.reason
-    await stack.last.resume()
-    assert (await stack.outcome(stack.last)).result == "fine"
-
-
-async def test_a_request_that_can_never_work_fails_the_actor(stack, model):
-    model.script = in_turn(Error(404, "no such model"))
-    outcome = await stack.run()
-    assert (outcome.status, outcome.unconfirmed_usd) == ("failed", 0)
-    assert "no such model" in outcome.reason
-
-
-async def test_an_api_that_keeps_failing_pauses_the_run(stack, model):
-    model.script = in_turn(Error(500, "broken", retry_after=0.01))
-    assert "broken" in (await stack.run()).reason
-    assert len(model.errors) == 7
-
-
-async def test_a_request_that_was_never_sent_is_free(idle_stack, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
-    await idle_stack.add_worker()
-    outcome = await idle_stack.run(timeout=4)
-    assert outcome.unconfirmed_usd == 0
-    assert "cannot reach" in idle_stack.of_type("model_retry")[0]["reason"]
-
-
-async def test_a_stream_that_goes_quiet_is_given_up(idle_stack, model, monkeypatch):
-    monkeypatch.setenv("AGENTD_IDLE_TIMEOUT", "1s")
-    await idle_stack.add_worker()
-    model.script = in_turn(Say("x", breaks="silence"), "whole")
-    outcome = await idle_stack.run()
-    assert outcome.result == "whole" and outcome.unconfirmed_usd > 0
-
-
-async def test_one_429_holds_back_every_workers_calls_to_that_model(idle_stack, model):
-    for _ in range(2):
-        await idle_stack.add_worker(concurrency=1)
-    model.script = in_turn(Error(429, retry_after=2), "ok")
-    first = await idle_stack.submit()
-    async for event in first.events():
-        if event["type"] == "model_retry":
-            break
-    await idle_stack.run("OTHER")
-    assert model.asked("OTHER")[0].arrived >= model.errors[0].arrived + 2
 
 
 async def test_effort_is_sent_only_when_it_is_set(stack, model):

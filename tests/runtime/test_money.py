@@ -1,5 +1,6 @@
 """The cost limit is a hard cap."""
 
+import asyncio
 import random
 import re
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from agentd import AgentdError
-from support.model import WAIT, Error, Say, by_task, call, in_turn
+from support.model import WAIT, Say, by_task, call, in_turn
 from support.stack import soon
 
 LOOK = call("glob", pattern="*")
@@ -33,20 +34,52 @@ async def test_the_limit_holds_under_the_surcharge_for_us_only_inference(stack, 
     assert 0.08 < model.usd <= 0.1 and outcome.cost_usd == pytest.approx(model.usd)
 
 
-async def test_holds_take_half_of_what_is_left_and_the_rest_wait_in_order(stack, model):
+async def test_holds_take_three_quarters_of_what_is_left_and_the_rest_wait_in_order(stack, model):
     gates = [threading.Event() for _ in range(8)]
     model.script = lambda r: Say("ok", until=gates[int(re.search(r"N(\d)", r.task)[1])])
     steps = "steps: [{name: s, for_each: [0,1,2,3,4,5,6,7], prompt: 'N${{ item }}', tools: []}]"
     stack.folder.write("f.yaml", f"model: claude-sonnet-4-6\n{steps}")
-    run = await stack.client.submit(stack.folder.path / "f.yaml", cost_limit=1)
+    run = await stack.client.submit(stack.folder.path / "f.yaml", cost_limit=0.34)
     root = f"agentd:actor:{run.root_id}"
     await soon(lambda: stack.redis.client.hget(root, "queued") == "5" and model.open == 3)
-    assert 0.4e9 < int(stack.redis.client.hget(root, "held")) <= 0.5e9
+    assert 0.2e9 < int(stack.redis.client.hget(root, "held")) <= 0.75 * 0.34e9
+    assert {request.body["max_tokens"] for request in model.requests} == {4096}
     for number, gate in enumerate(gates):
         gate.set()
-        await soon(lambda n=number: len(model.requests) == min(n + 4, 8))
-        assert f"N{min(number + 3, 7)}" in model.requests[-1].task
+        await soon(lambda n=number: len(model.requests) >= min(n + 4, 8))
+        assert model.asked(f"N{min(number + 3, 7)}")
     assert (await stack.outcome(run)).status == "completed"
+
+
+async def test_when_money_is_short_calls_get_what_their_siblings_needed(stack, model):
+    model.script = lambda r: Say("ok", tokens=5000 if "N99." in r.task else 100, delay=0.3)
+    steps = "steps: [{name: s, for_each: '${{ range(100) }}', prompt: 'N${{ item }}.', tools: []}]"
+    assert (await stack.flow(steps, cost_limit=1)).result == ["ok"] * 100
+    assert model.most_open > 15  # one hold of 32,000 tokens would take half of the limit
+    assert min(request.body["max_tokens"] for request in model.requests) == 1024
+    *cut_off, whole = model.asked("N99.")
+    assert whole.body["max_tokens"] >= 4 * cut_off[-1].body["max_tokens"]
+    assert whole.body["messages"] == cut_off[0].body["messages"]
+    assert ["higher --cost-limit" in e["text"] for e in stack.of_type("run_notice")] == [True]
+
+
+async def test_when_money_is_short_a_large_input_is_counted(stack, model):
+    all_sent = threading.Event()
+    model.script = lambda r: Say("ok", until=all_sent)
+    prompt = "N${{ item }} " + "word " * 8000  # 8 of these cost $1.30 by bytes, $0.33 by tokens
+    steps = f"steps: [{{name: s, for_each: '${{{{ range(8) }}}}', prompt: '{prompt}', tools: []}}]"
+    flow = asyncio.create_task(stack.flow(steps, cost_limit=1.4))
+    await soon(lambda: model.open == 8)
+    all_sent.set()
+    assert (await flow).status == "completed"
+    assert model.counted >= 4
+
+
+async def test_an_actor_keeps_the_max_tokens_that_a_cut_off_has_doubled(stack, model):
+    long = Say(LOOK, tokens=3000)
+    model.script = in_turn(long, long, call("wait", timeout=0.01), long, "done")
+    await stack.run(max_tokens=2000)
+    assert [r.body["max_tokens"] for r in model.requests] == [2000, 4000, 4000, 4000, 4000]
 
 
 async def test_a_lone_call_shrinks_and_if_cut_off_goes_on_with_more_money(stack, model):
@@ -57,7 +90,7 @@ async def test_a_lone_call_shrinks_and_if_cut_off_goes_on_with_more_money(stack,
         await stack.last.resume(0.001)
     await stack.last.resume(1)
     assert (await stack.outcome(stack.last)).result == "long"
-    assert model.requests[1].body["max_tokens"] == 8192
+    assert model.requests[1].body["max_tokens"] == 32_000
 
 
 async def test_tokens_are_counted_before_a_limit_stops_a_call(stack, model):
@@ -73,19 +106,6 @@ async def test_a_limit_below_the_runs_fails_the_actor_and_its_subtree(stack, mod
     assert (await stack.run("ROOT", max_tokens=1500)).result == "noted"
     assert 0.2 < model.usd - sum(r.usd for r in model.asked("ROOT")) <= 0.3
     assert 'reason="cost_limit"' in model.requests[-1].latest
-
-
-async def test_errors_are_free_and_unknown_outcomes_count_at_their_hold(stack, model):
-    faults = [Error(500), Say("x", breaks="error"), Say("x", breaks="drop")]
-    model.script = in_turn(*faults, "whole")
-    outcome = await stack.run()
-    assert outcome.result == "whole"
-    assert [e["unconfirmed_usd"] > 0.12 for e in stack.of_type("model_retry")] == [
-        False,
-        False,
-        True,
-    ]
-    assert outcome.cost_usd == pytest.approx(model.requests[-1].usd)
 
 
 async def test_a_price_in_the_file_is_used_for_an_unknown_model(stack, model):

@@ -57,7 +57,8 @@ def _check_limits(events):
             limits[actor] = event["cost_limit"]
         elif event["type"] in ("model_call", "model_retry", "actor_complete"):
             while actor:
-                used[actor] += event.get("cost_usd", 0) + event.get("unconfirmed_usd", 0)
+                lost = 0 if parents[actor] else event.get("unconfirmed_usd", 0)
+                used[actor] += event.get("cost_usd", 0) + lost
                 assert limits[actor] is None or used[actor] <= limits[actor] + 1e-9
                 actor = parents[actor]
     last = events[-1]

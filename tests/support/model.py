@@ -252,7 +252,9 @@ class Model:
     def __init__(self, host="127.0.0.1", *, strict=True):
         self.script = lambda request: "ok"
         self.window, self.requests, self.rejected, self.errors = 1_000_000, [], [], []
-        self.open = self.most_open = 0
+        self.open = self.most_open = self.counted = 0
+        self.most_output, self.count_error = 64_000, None
+        self.dialect = lambda event: None  # changes each event of a stream, as another server would
         self._host, self._strict, self._cache, self._ids = host, strict, set(), itertools.count()
 
     @property
@@ -288,7 +290,7 @@ class Model:
 
     async def _handle(self, http):
         if http.method == "GET":
-            return web.json_response({"max_tokens": 20_000})
+            return web.json_response({"max_tokens": self.most_output})
         raw = await http.content.read()
         arrived, body = time.time(), json.loads(raw)
         if complaint := self._strict and next(_image_complaints(body), None):
@@ -297,7 +299,9 @@ class Model:
         usage, entries = self._read_cache(body, len(raw))
         tokens = sum(usage.values())
         if http.path.endswith("count_tokens"):
-            return web.json_response({"input_tokens": tokens})
+            self.counted += 1
+            counted = web.json_response({"input_tokens": tokens})
+            return self.count_error.response() if self.count_error else counted
         request = Request(body)
         request.arrived = arrived
         if tokens > self.window:
@@ -342,7 +346,7 @@ class Model:
         blocks = [{"type": "text", "text": p} if isinstance(p, str) else dict(p) for p in parts]
         for block in blocks:
             if block["type"] == "tool_use":
-                block["id"] = f"toolu_{next(self._ids)}"
+                block["id"] = f"toolu_{next(self._ids):024}"
             elif block["type"] == "thinking":
                 block["signature"] = _signature(body, len(body["messages"]))
         tokens = said.tokens or len(json.dumps(blocks)) // 4
@@ -354,13 +358,13 @@ class Model:
             price * (1.1 if usage.get("inference_geo") == "us" else 1),
             usage,
         )
-        opening = _sse(
-            {"type": "message_start", "message": {"usage": usage | {"output_tokens": 1}}}
-        )
+        start = {"type": "message_start", "message": {"usage": usage | {"output_tokens": 1}}}
         events = [event for index, block in enumerate(blocks) for event in _streamed(index, block)]
         events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})
-        rest = _sse(*events, {"type": "message_stop"})
-        headers = {"content-type": "text/event-stream"}
+        for event in (start, *events):
+            self.dialect(event)
+        opening, rest = _sse(start), _sse(*events, {"type": "message_stop"})
+        headers = {"content-type": "text/event-stream", "request-id": "req_1"}
         if not body.get("stream"):  # as the benchmarks' rival asks
             request.answered = time.time()
             message = {"id": "m", "type": "message", "role": "assistant", "model": body["model"]}

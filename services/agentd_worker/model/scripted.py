@@ -2,13 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Callable
 from typing import Any
 
 from agentd.actors.money import Usage
 from agentd.store import queries
 from agentd_worker.agent import Agent
-from agentd_worker.model.protocol import ModelError, Reply
+from agentd_worker.model.protocol import ModelError, OnBegin, Reply
 from agentd_worker.model.request import ModelRequest
 
 _ID = re.compile(r"\$(self|parent|customer|child\d+)\b")
@@ -18,7 +17,7 @@ class ScriptedApi:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
-    async def reply(self, request: ModelRequest, on_begin: Callable[[], object] | None) -> Reply:
+    async def reply(self, request: ModelRequest, on_begin: OnBegin) -> Reply:
         lease, actor = self._agent.lease, self._agent.lease.actor
         task, children = await queries.task_and_children(lease.redis, actor.id)
         parts = self._agent.setup.script or ()
@@ -29,8 +28,7 @@ class ScriptedApi:
         ids |= {f"child{number}": child for number, child in enumerate(children, 1)}
         position = self._agent.conversation.inherited_replies + lease.calls
         line = part.replies[min(position, len(part.replies) - 1)]
-        if on_begin:
-            on_begin()
+        on_begin(Usage())
         await asyncio.sleep(line.delay)
         content: list[dict[str, Any]] = (
             [{"type": "text", "text": line.text}] if line.text.strip() else []

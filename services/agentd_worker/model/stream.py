@@ -1,6 +1,8 @@
-"""Putting a reply together from the events of its stream."""
+"""Putting a reply together from the events of its stream, as any server sends them."""
 
 import json
+import re
+import secrets
 from typing import Any
 
 from agentd.actors.live_text import TAIL
@@ -14,6 +16,8 @@ _DELTAS = {
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)  # what a malformed event raises
+_RANDOM_ID = re.compile(r"[A-Za-z0-9]{16}")
 
 
 class ReplyBuilder:
@@ -23,9 +27,11 @@ class ReplyBuilder:
         self._blocks: dict[int, tuple[dict[str, Any], dict[str, list[str]]]] = {}
         self._usage: dict[str, Any] = {}
         self._stop_reason: str | None = None
-        self.is_complete = False
+        self._stop_details: dict[str, Any] | None = None
+        self.has_begun = self.is_complete = False
 
     def add(self, event: Any) -> str:
+        self.has_begun = True
         match kind := event["type"]:
             case "content_block_delta":
                 if field := _DELTAS.get(event["delta"]["type"]):
@@ -35,10 +41,12 @@ class ReplyBuilder:
             case "content_block_start":
                 self._blocks[event["index"]] = (event["content_block"], {})
             case "message_start":
-                self._count(event["message"]["usage"])
+                # Its count of the output is no count of the whole reply.
+                self._count((event["message"].get("usage") or {}) | {"output_tokens": None})
             case "message_delta":
                 self._count(event.get("usage") or {})
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+                self._stop_details = event["delta"].get("stop_details") or self._stop_details
             case "message_stop":
                 self.is_complete = True
         return str(kind)
@@ -54,13 +62,35 @@ class ReplyBuilder:
                 return "".join(map(str, parts[-TAIL:]))[-TAIL:]
         return ""
 
-    def reply(self) -> Reply:
+    @property
+    def usage(self) -> Usage:
+        return Usage(*(int(self._usage.get(name, 0)) for name in Usage.__struct_fields__))
+
+    def reply(self, request_id: str | None = None) -> Reply:
         blocks = (_finish(block, pieces) for block, pieces in self._blocks.values())
-        content = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
-        usage = Usage(*(self._usage.get(name, 0) for name in Usage.__struct_fields__))
+        content = [b for b in blocks if b["type"] != "text" or b.get("text", "").strip()]
+        calls = [block for block in content if block["type"] == "tool_use"]
+        _make_ids_unique(calls)
+        usage, stop_reason = self.usage, self._stop_reason or "incomplete"
+        has_counts = usage.prompt_tokens > 0 and (usage.output_tokens > 0 or not content)
         return Reply(
-            content, str(self._stop_reason), usage, self._usage.get("inference_geo") == "us"
+            content,
+            "tool_use" if calls and stop_reason == "end_turn" else stop_reason,
+            usage if has_counts else Usage(),
+            us_only=self._usage.get("inference_geo") == "us",
+            has_counts=has_counts,
+            request_id=request_id,
+            stop_details=self._stop_details,
         )
+
+
+def _make_ids_unique(calls: list[dict[str, Any]]) -> None:
+    """Some servers number a reply's calls from `call_0`, but results and approvals go by the id."""
+    taken = set()
+    for call in calls:
+        if not _RANDOM_ID.search(str(call.get("id"))) or call["id"] in taken:
+            call["id"] = f"call_{secrets.token_hex(8)}"
+        taken.add(call["id"])
 
 
 def _finish(block: dict[str, Any], pieces: dict[str, list[str]]) -> dict[str, Any]:
@@ -70,9 +100,9 @@ def _finish(block: dict[str, Any], pieces: dict[str, list[str]]) -> dict[str, An
     block = {
         k: well_formed(v) if isinstance(v, str) else v for k, v in block.items() if v is not None
     }
-    if "input" in block:
+    if block["type"] == "tool_use":
         try:
-            value = parse_json(arguments or json.dumps(block["input"]))
+            value = parse_json(arguments or json.dumps(block.get("input", {})))
         except (ValueError, RecursionError):
             value = None
         # What is not an object cannot be sent back. Under this name it becomes a tool error.

@@ -1,6 +1,7 @@
 """Prices and costs. Amounts are whole nano-dollars, and rates pico-dollars a token."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 NANO = 10**9
 US_ONLY_PERCENT = 110  # an account can be set to US-only inference, and only the reply says so
@@ -53,6 +54,10 @@ class Price(Struct, frozen=True):
     def saving(self, usage: Usage) -> int:
         """What the cache saved. It is negative for a call that mostly wrote to it."""
         return self.cost(Usage(usage.prompt_tokens, usage.output_tokens)) - self.cost(usage)
+
+    def most_for_prompt(self, usage: Usage) -> int:
+        """What the prompt of a call costs, once its tokens are known but not where it has run."""
+        return self.cost(replace(usage, output_tokens=0), us_only=True)
 
     def worst_case(self, prompt_tokens: int) -> tuple[int, int]:
         """The most that the prompt can cost, and the most that one token of output can."""

@@ -30,6 +30,7 @@ class WorstCase(Struct, frozen=True):
     max_tokens: int
     counted: bool
     size: int
+    rough: bool = False  # the prompt is bounded mostly by its bytes, so counting would lower it
 
 
 class HoldRequest(Struct, frozen=True, omit_defaults=True):
@@ -45,8 +46,25 @@ class Hold(Struct, frozen=True):
     must_count: bool = False
     max_tokens: int = 0
     size: int = 0  # of the largest request that it covers
-    shrunk: bool = False
     leads: bool = False
+
+
+class Charge(Struct, frozen=True):
+    """What a reply has cost. A server that reports no tokens leaves the first two unknown."""
+
+    cost: int | None
+    output_tokens: int | None
+    event: Mapping[str, Any]
+
+
+class Retry(Struct, frozen=True, omit_defaults=True):
+    """The terms on which a call is tried again after a passing fault."""
+
+    patience_ms: int
+    jitter: float
+    after_ms: int | None = None  # the delay that the server asked for
+    model: str | None = None  # if every worker's calls to it are to be held back
+    is_connection_fault: bool = False
 
 
 class LeasedActor(Struct, frozen=True, kw_only=True):
@@ -59,6 +77,7 @@ class LeasedActor(Struct, frozen=True, kw_only=True):
     customer: str
     calls: int  # model calls in its life
     failures: int  # calls in a row that brought no reply
+    raised_tokens: int = 0  # its max_tokens, once a reply that was cut off has doubled it
     start: int  # the first record of its history that still matters
     length: int
     opened: str | None = None  # the last record, if a turn has just been opened
@@ -82,6 +101,7 @@ class Lease:
     ) -> None:
         self.redis, self.actor = redis, taken
         self.calls, self.failures = taken.calls, taken.failures
+        self.raised_tokens = taken.raised_tokens
         self._on_release, self._first_hold = on_release, taken.hold
         self._unsent: list[dict[str, Any]] = []
         self._posted: list[asyncio.Future[Any]] = []
@@ -108,45 +128,47 @@ class Lease:
 
     async def hold(self, request: HoldRequest) -> Hold:
         taken, self._first_hold = self._first_hold, None
-        if taken and request.worst_case.size <= taken.size:
+        wanted = request.worst_case
+        if taken and wanted.size <= taken.size and taken.max_tokens <= wanted.max_tokens:
             return taken
         return msgspec.convert(await self.request("hold", **msgspec.structs.asdict(request)), Hold)
 
-    def begin_reply(self) -> None:
-        self.post("begin_reply")
+    def begin_reply(self, input_cost: int | None) -> None:
+        self.post("begin_reply", input=input_cost)
 
     def store_reply(
-        self, cost: int, event: Mapping[str, Any], record: Record, said: str, *, restart: bool
+        self, charge: Charge, said: str, record: Record | None, *, restart: bool = False
     ) -> None:
+        """Without a record, the reply is only paid for, and will be asked for again."""
+        if record:
+            self.calls, self.failures = self.calls + 1, 0
         self.post(
             "store_reply",
-            record=json_text(record),
+            cost=charge.cost,
+            output_tokens=charge.output_tokens,
+            event={name: json_text(field) for name, field in charge.event.items()},
+            said=said or None,
+            record=record and json_text(record),
             restart=restart,
-            **self._count_reply(cost, event, said),
-        )
-
-    async def stop_at_limit(self, cost: int, event: Mapping[str, Any], said: str) -> None:
-        """Pays for a reply that was cut off because a limit had shrunk its `max_tokens`."""
-        await self.request(
-            "store_reply", cut_off_by_limit=True, **self._count_reply(cost, event, said)
+            raised_tokens=self.raised_tokens or None,
         )
 
     async def fail_call(
         self,
         reason: str,
         *,
+        request_id: str | None = None,
         may_be_billed: bool = False,
-        delay: float | None = None,
-        holds_back_others: bool = False,
+        retry: Retry | None = None,
         needs_a_person: bool = False,
     ) -> None:
         self.failures += 1
         await self.request(
             "fail_call",
             reason=reason,
+            request_id=request_id,
             may_be_billed=may_be_billed,
-            delay_ms=milliseconds(delay),
-            model=self.settings.model.id if holds_back_others else None,
+            retry=retry,
             needs_a_person=needs_a_person,
         )
 
@@ -269,11 +291,6 @@ class Lease:
 
     async def fail(self, reason: str, said: str | None = None) -> None:
         await self.release("fail", reason=reason, said=said)
-
-    def _count_reply(self, cost: int, event: Mapping[str, Any], said: str) -> dict[str, Any]:
-        self.calls, self.failures = self.calls + 1, 0
-        fields = {name: json_text(field) for name, field in event.items()}
-        return {"cost": cost, "event": fields, "said": said or None}
 
     def post(self, transition: str, **given: Any) -> None:
         """Queues a fenced transition, which goes with the next one that is awaited."""

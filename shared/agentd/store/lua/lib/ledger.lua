@@ -5,7 +5,10 @@
 -- with a queue always has a hold out, since the queue of one that has none is emptied at once.
 
 do
-  local FEWEST_TOKENS = 1024
+  -- Of what is left, so that lost calls cannot use it all up. A lone call may take everything.
+  local MOST_HELD = 0.75
+  local WORTH_COUNTING = 0.1 -- the part of a hold from which a rough bound of its prompt matters
+  local WAIT_WORTH_A_NOTICE_MS = 3000
   local changed = {}
 
   local function accounts_of(actor)
@@ -45,47 +48,66 @@ do
     local run = Run.of(actor)
     run.tickets, account.queued, actor.queued_at = run.tickets + 1, account.queued + 1, account.id
     call('ZADD', key(account, 'queue'), digits(run.tickets), actor.id)
+    actor.queued_since = NOW
   end
 
   function Ledger.leave_queue(actor)
     local account = Actor.get(actor.queued_at)
     account.queued, actor.queued_at, changed[account] = account.queued - 1, nil, true
+    actor.queued_since = 0
     call('ZREM', key(account, 'queue'), actor.id)
   end
 
-  -- The output tokens that the call can pay for: 0 if too few. If they are fewer than it wants,
-  -- the outermost account that is short of money comes second.
-  local function fit_tokens(actor)
-    local tokens, fewest = actor.hold_tokens, math.min(FEWEST_TOKENS, actor.hold_tokens)
-    local short_account
-    for _, account in ipairs(accounts_of(actor)) do
-      local room = left(account) - actor.hold_input
-      if room < actor.hold_tokens * actor.hold_rate then
-        local fit = room < 0 and 0 or math.floor(room / actor.hold_rate)
-        if fit <= tokens or fit < fewest then
-          tokens, short_account = math.min(tokens, fit), account
-        end
-      end
-    end
-    return tokens < fewest and 0 or tokens, short_account
+  -- The output tokens that the call can have for that much money.
+  local function tokens_for(actor, amount)
+    local room = amount - actor.hold_input
+    if room >= actor.hold_tokens * actor.hold_rate then return actor.hold_tokens end
+    return room < 0 and 0 or math.floor(room / actor.hold_rate)
   end
 
-  -- The account at which a call with that many tokens has to wait, if there is one.
-  -- `head_of` is the account whose queue the actor leads.
-  local function blocking_account(actor, tokens, head_of)
-    local accounts = accounts_of(actor)
-    local wanted = actor.hold_input + actor.hold_tokens * actor.hold_rate
+  local function free(account)
+    return account.held == 0 and left(account) or MOST_HELD * left(account) - account.held
+  end
+
+  -- What falls to each of the actors that may soon want a hold there.
+  local function fair_share(account)
+    local callers = account.above and math.max(account.expected, account.queued)
+      or Run.of(account).moving
+    return callers > 1 and MOST_HELD * left(account) / callers or left(account)
+  end
+
+  -- The output tokens that the call gets now, and those that it needs. When money is short, it
+  -- gets the larger of its fair share and what it needs, as far as that is free.
+  local function fit_tokens(actor)
+    local share = tokens_for(actor, least(actor, fair_share))
+    local available = tokens_for(actor, least(actor, free))
+    if math.min(share, available) == actor.hold_tokens then return share, share end
+    local needed = math.min(ReplyLengths.needed(actor), actor.hold_tokens)
+    return math.min(math.max(share, needed), available), needed
+  end
+
+  -- The account at which the call has to wait, if there is one. The holds that are out there will
+  -- mostly come back. `head_of` is the account whose queue the actor leads.
+  local function blocking_account(actor, needed, head_of)
+    local accounts, is_behind_others = accounts_of(actor), not head_of
     for _, account in ipairs(accounts) do
-      -- The holds that are out will mostly come back, so it is too early to shrink the call.
-      if account.held > 0 and left(account) < wanted then return account end
+      if account.held == 0 then needed = math.min(needed, tokens_for(actor, left(account))) end
     end
-    if tokens == 0 then return nil end
-    local amount, is_behind_others = actor.hold_input + tokens * actor.hold_rate, not head_of
     for _, account in ipairs(accounts) do
-      local is_crowded = account.held > 0 and 2 * (account.held + amount) > left(account)
+      local is_crowded = account.held > 0
+        and free(account) < actor.hold_input + needed * actor.hold_rate
       if is_crowded or (is_behind_others and account.queued > 0) then return account end
       is_behind_others = is_behind_others or account == head_of
     end
+  end
+
+  -- The outermost account that cannot pay for the smallest call worth sending, if there is one.
+  local function exhausted_account(actor)
+    local fewest, exhausted = math.min(ReplyLengths.fewest(actor), actor.hold_tokens), nil
+    for _, account in ipairs(accounts_of(actor)) do
+      if tokens_for(actor, left(account)) < fewest then exhausted = account end
+    end
+    return exhausted
   end
 
   local function take_hold(actor, tokens)
@@ -97,40 +119,61 @@ do
   end
 
   -- The run's own limit blocks an actor, so that more money lets it go on. Any other fails it.
-  function Ledger.stop(actor, account)
-    if not account.above then return Actor.block(actor, { waiting_for = 'cost_limit' }) end
-    Life.stop(actor, 'failed', 'cost_limit')
-    return { released = true }
+  local function stop(actor, account)
+    if account.above then
+      Life.stop(actor, 'failed', 'cost_limit')
+    else
+      Outage.pass_on(actor, 0)
+      Actor.block(actor, { waiting_for = 'cost_limit' })
+    end
   end
 
-  -- Takes the hold, or queues or stops the actor. No limit stops or shrinks a call on a mere
-  -- bound of its prompt: the tokens are counted first.
-  local function decide(actor, head_of)
-    local tokens, short = fit_tokens(actor)
-    local queue = blocking_account(actor, tokens, head_of)
+  -- Takes the hold, or queues or stops the actor. A call gets less than it needs only from a limit
+  -- itself, and never on a mere bound of its prompt: the tokens are counted first.
+  local function decide(actor, head_of, is_rough)
+    local tokens, needed = fit_tokens(actor)
+    local is_large = actor.hold_input > WORTH_COUNTING * math.max(tokens, needed) * actor.hold_rate
+    if is_rough and is_large and tokens < actor.hold_tokens then return 'count' end
+    local queue = blocking_account(actor, needed, head_of)
     if queue then
       if queue ~= head_of then Actor.block(actor, { waiting_for = 'money', queue = queue }) end
       return 'queued'
-    elseif short and not actor.hold_counted then
-      return 'count'
-    elseif tokens == 0 then
-      Ledger.stop(actor, short)
+    end
+    if tokens < needed and not actor.hold_counted then return 'count' end
+    local exhausted = tokens < needed and exhausted_account(actor)
+    if exhausted then
+      stop(actor, exhausted)
       return 'stopped'
     end
     take_hold(actor, tokens)
-    actor.short_account = short and short.id
     return 'held'
   end
 
-  -- Replaces the actor's hold by what the call has cost, or may have cost.
-  function Ledger.settle(actor, cost, unconfirmed)
+  local function reduce_hold(actor, amount)
     for _, account in ipairs(accounts_of(actor)) do
-      account.held, account.spent = account.held - actor.hold, account.spent + cost
-      account.unconfirmed, changed[account] = account.unconfirmed + unconfirmed, true
+      account.held, changed[account] = account.held - amount, true
     end
-    actor.hold, actor.hold_state, actor.hold_counted = 0, nil, nil
-    actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
+    actor.hold = actor.hold - amount
     Run.needs_review(Run.of(actor))
+  end
+
+  -- What the prompt really costs replaces its bound.
+  function Ledger.confirm_input(actor, input)
+    if input >= actor.hold_input then return end
+    reduce_hold(actor, actor.hold_input - input)
+    actor.hold_input = input
+  end
+
+  -- Replaces the actor's hold by what the call has cost, or may have cost. A lost call is no fault
+  -- of a step or a child, so it counts against the run's limit alone.
+  function Ledger.settle(actor, cost, unconfirmed)
+    reduce_hold(actor, actor.hold)
+    for _, account in ipairs(accounts_of(actor)) do
+      account.spent = account.spent + cost
+      if not account.above then account.unconfirmed = account.unconfirmed + unconfirmed end
+    end
+    actor.hold_state, actor.hold_counted = nil, nil
+    actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
   end
 
   -- The holder vouches that its request was not sent, or was answered with an error.
@@ -143,20 +186,33 @@ do
     local unconfirmed = actor.hold_state == 'sent' and actor.hold or 0
     if actor.hold_state then Ledger.settle(actor, 0, unconfirmed) end
     Cache.release(actor)
+    if Actor.has_ended(actor) then Outage.pass_on(actor, 0) end
     return unconfirmed
   end
 
-  -- `worst_case` is {input, rate, max_tokens, counted, size}. A reservation serves any request
-  -- up to its size. Gives 'held', 'count', 'queued' or 'stopped'.
+  -- `worst_case` is {input, rate, max_tokens, size, counted, rough}. A reservation serves any
+  -- request up to its size. Gives 'held', 'count', 'queued' or 'stopped'.
   function Ledger.hold(actor, worst_case)
     local reserved = actor.hold_state == 'reserved'
     if actor.must_count and not worst_case.counted then return 'count' end
-    if reserved and worst_case.size <= actor.hold_size then return 'held' end
+    local fits = worst_case.size <= actor.hold_size and actor.hold_tokens <= worst_case.max_tokens
+    if reserved and fits then return 'held' end
     if reserved then Ledger.settle(actor, 0, 0) end
     actor.hold_input, actor.hold_tokens = worst_case.input, worst_case.max_tokens
     actor.hold_rate, actor.hold_size = worst_case.rate, worst_case.size
     actor.hold_counted, actor.must_count = worst_case.counted and 'yes' or nil, nil
-    return decide(actor)
+    return decide(actor, nil, worst_case.rough)
+  end
+
+  -- Tells the user, once, that calls wait for the run's own limit.
+  local function note_wait(actor, root)
+    local run = Run.of(root)
+    if actor.queued_since == 0 or run.queued_ms >= WAIT_WORTH_A_NOTICE_MS then return end
+    run.queued_ms = run.queued_ms + NOW - actor.queued_since
+    if run.queued_ms >= WAIT_WORTH_A_NOTICE_MS then
+      local text = 'Calls are waiting for budget. A higher --cost-limit would make this run faster.'
+      Events.emit(root, 'run_notice', { text = text })
+    end
   end
 
   -- Looks again at the head of every queue whose account has changed.
@@ -167,6 +223,7 @@ do
         local head = Actor.get(call('ZRANGE', key(account, 'queue'), 0, 0)[1])
         local verdict = decide(head, account)
         if head.queued_at == account.id and verdict == 'queued' then break end
+        if verdict == 'held' and not account.above then note_wait(head, account) end
         if verdict == 'count' then head.must_count = 'yes' end
         if verdict == 'count' or verdict == 'held' then Actor.wake(head) end
       end

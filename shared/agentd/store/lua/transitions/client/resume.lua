@@ -1,4 +1,4 @@
--- Goes on with a run, and lets actors that were blocked on money or on the API try again.
+-- Goes on with a run, and lets actors that wait for more money or for the API try at once.
 --   args: run, limit and cost_limit (a new limit, in nano-dollars and as JSON)
 --   reply: the seq of the last event before the run went on
 --   events: run_resume
@@ -13,6 +13,7 @@ function transitions.resume(args)
   end
   local seq = run.seq
   Run.resume(run)
+  ModelCall.retry_now(run)
   for _, id in ipairs(call('ZRANGE', key(run, 'stuck'), 0, -1)) do
     local actor = Actor.get(id)
     if actor.waiting_for == 'cost_limit' or actor.waiting_for == 'api' then Actor.wake(actor) end

@@ -1,21 +1,35 @@
 -- A call brought no reply. It is free, unless its outcome is unknown.
---   args: reason, may_be_billed, and at most one of: delay_ms (try again then; with `model`, hold
---         back every worker's calls to it), needs_a_person (block until the run is resumed)
+--   args: reason, request_id, may_be_billed, and at most one of: retry (as in ModelCall.plan_retry;
+--         with retry.model, every worker's calls to it are held back), needs_a_person
+--   reply: {released} if the actor waits for its next try, or until the run is resumed
 --   events: model_retry, actor_wait
-transitions.fail_call = fenced(function(actor, args)
-  if not args.may_be_billed then Ledger.mark_unsent(actor) end
-  local unconfirmed = Ledger.abandon(actor)
-  actor.failures = actor.failures + 1
-  Events.emit(actor, 'model_retry', { reason = args.reason, attempt = actor.failures,
-    delay_ms = args.delay_ms }, { unconfirmed_usd = usd(unconfirmed) })
-  if args.model and call('PTTL', 'agentd:backoff:' .. args.model) < args.delay_ms then
-    call('SET', 'agentd:backoff:' .. args.model, args.reason, 'PX', digits(args.delay_ms))
+do
+  local function time_of_day(ms)
+    local minutes = math.floor(ms / 60000)
+    return string.format('%02d:%02d UTC', math.floor(minutes / 60) % 24, minutes % 60)
   end
-  if args.needs_a_person then
-    actor.failures = 0
-    return Actor.block(actor, { waiting_for = 'api', detail = args.reason })
-  elseif args.delay_ms then
-    return Actor.block(actor, { waiting_for = args.model and 'rate_limit' or 'retry',
-      detail = args.reason, alarm_ms = args.delay_ms })
+
+  local function wait_for_a_person(actor, reason)
+    if Outage.is_prober(actor) then Outage.give_up(Run.of(actor), reason) end
+    actor.failures, actor.failing_since = 0, 0
+    return Actor.block(actor, { waiting_for = 'api', detail = reason })
   end
-end)
+
+  transitions.fail_call = fenced(function(actor, args)
+    if not args.may_be_billed then Ledger.mark_unsent(actor) end
+    local unconfirmed, retry = Ledger.abandon(actor), args.retry
+    actor.failures = actor.failures + 1
+    local delay_ms, deadline
+    if retry then delay_ms, deadline = ModelCall.plan_retry(actor, retry) end
+    Events.emit(actor, 'model_retry', { reason = args.reason, attempt = actor.failures,
+      delay_ms = delay_ms, request_id = args.request_id }, { unconfirmed_usd = usd(unconfirmed) })
+    if delay_ms then
+      if retry.model then ModelCall.throttle(actor, retry.model, delay_ms, args.reason) end
+      Outage.pass_on(actor, delay_ms)
+      return Actor.block(actor, { waiting_for = retry.model and 'rate_limit' or 'retry',
+        detail = '(until ' .. time_of_day(deadline) .. ') ' .. args.reason, alarm_ms = delay_ms })
+    elseif retry or args.needs_a_person then
+      return wait_for_a_person(actor, args.reason)
+    end
+  end)
+end

@@ -1,20 +1,26 @@
 -- Stores a reply, before any of its tools run, and replaces the hold by the real price.
---   args: cost, record, restart (as in append), said (the reply's text), event (more fields, as
---         JSON), cut_off_by_limit (it was cut off at a max_tokens that a limit had shrunk)
+-- A reply with no record was cut off at fewer tokens than the call wanted, and is asked for again.
+--   args: cost (without it, the hold is the cost), output_tokens, record, restart (as in append),
+--         said (the reply's text), raised_tokens (the actor's max_tokens from now on),
+--         event (more fields, as JSON)
 --   events: model_call
 transitions.store_reply = fenced(function(actor, args)
-  local run, short, held = Run.of(actor), actor.short_account, actor.hold
-  Ledger.settle(actor, args.cost, 0)
+  local run, cost = Run.of(actor), args.cost or actor.hold
+  if args.record then
+    Actor.append(actor, args.record)
+    if args.restart then actor.start = actor.length - 1 end
+    actor.calls, actor.cut_off_at, actor.failures, actor.failing_since = actor.calls + 1, 0, 0, 0
+    run.patient_since = NOW
+  else
+    actor.cut_off_at = math.max(actor.cut_off_at, actor.hold_tokens)
+  end
+  run.model_calls, actor.deaths = run.model_calls + 1, 0
+  actor.raised_tokens = math.max(actor.raised_tokens, args.raised_tokens or 0)
+  if args.output_tokens then ReplyLengths.note(actor, args.output_tokens) end
+  Ledger.settle(actor, cost, 0)
   Cache.release(actor, true)
-  actor.calls, run.model_calls = actor.calls + 1, run.model_calls + 1
-  actor.failures, actor.deaths, actor.short_account = 0, 0, nil
-  if args.record then Actor.append(actor, args.record) end
-  if args.restart then actor.start = actor.length - 1 end
   if args.said then call('SET', key(actor, 'said'), args.said) end
-  args.event.cost_usd = usd(args.cost)
+  args.event.cost_usd = usd(cost)
   Events.emit(actor, 'model_call', {}, args.event)
-  if not args.cut_off_by_limit then return nil end
-  if Ledger.left(actor) <= held then return Ledger.stop(actor, Actor.get(short)) end
-  Actor.wake(actor) -- the limit was raised meanwhile
-  return { released = true }
+  if Outage.is_prober(actor) then Outage.finish(run) end
 end)
