@@ -224,7 +224,7 @@ async def test_a_cut_off_reply_is_asked_for_again_with_twice_the_tokens(stack, m
         (Say([THOUGHT, " "]), "empty", 3),
         (Say("I", stop="refusal"), "refusal", 1),
         (Say("x", stop="something_new"), "something_new", 3),
-        (Say(call("glob", pattern="*"), stop="end_turn"), "incomplete", 3),
+        (Say("so far", stop="tool_use"), "incomplete", 3),
         (call("glob", pattern="*"), "max_iterations", 5),
     ],
 )
