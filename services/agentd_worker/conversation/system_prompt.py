@@ -12,6 +12,7 @@ from msgspec import Raw
 
 from agentd.actors.blueprint import Behavior, Blueprint, Settings
 from agentd.actors.grants import Access
+from agentd.actors.network import describe_network
 from agentd.actors.tool_names import ACTOR_TOOLS
 from agentd.store.lease import Lease
 from agentd.text import as_text, digest
@@ -103,7 +104,7 @@ def _identity(lease: Lease) -> str:
         f"customer_id: {actor.customer}",
         f"Granted tools: {', '.join(granted.tools) or 'none'}.",
         f"Files, by path in the workspace: {grants or 'none'}.",
-        f"Network: {'yes' if granted.network else 'no'}.",
+        f"Network: {describe_network(granted.network)}.",
     ]
     if "create" in granted.tools:
         lines.append(f"create_limit: {granted.create_limit}, depth_limit: {granted.depth_limit}")

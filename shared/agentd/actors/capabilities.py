@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from agentd.actors.grants import WHOLE_WORKSPACE, Grants, narrow_files
+from agentd.actors.network import Network, network_excess
 from agentd.actors.tool_names import covers
 
 
@@ -12,7 +13,7 @@ class Capabilities(Struct, frozen=True):
     tools: tuple[str, ...]
     cost_limit: float | None = 5.0
     files: Grants = WHOLE_WORKSPACE
-    network: bool = False
+    network: Network = False
     create_limit: int = 20
     depth_limit: int = 3
 
@@ -23,7 +24,7 @@ class RequestedCapabilities(Struct, frozen=True):
     tools: tuple[str, ...] | None = None
     cost_limit: float | None = None
     files: Grants | None = None
-    network: bool | None = None
+    network: Network | None = None
     create_limit: int | None = None
     depth_limit: int | None = None
 
@@ -37,8 +38,8 @@ def narrow(
     """
     deepest = parent.depth_limit - levels_down
     excess = [f'the tool "{t}"' for t in requested.tools or () if not covers(parent.tools, t)]
-    if requested.network and not parent.network:
-        excess.append("network")
+    has_commands = "bash" in parent.tools
+    excess += network_excess(parent.network, requested.network or False, has_commands=has_commands)
     if (requested.create_limit or 0) > parent.create_limit:
         excess.append(f"create_limit {requested.create_limit} (at most {parent.create_limit})")
     if (requested.depth_limit or 0) > deepest:

@@ -17,7 +17,7 @@ Function = Callable[[A, CallContext], ToolResult | Awaitable[ToolResult]]
 
 
 def builtin(
-    arguments: type[A], effect: Effect, *, needs_sandbox: bool = False
+    arguments: type[A], effect: Effect, *, needs_sandbox: bool = False, needs_network: bool = False
 ) -> Callable[[Function[A]], Tool[CallContext]]:
     """Makes a tool of a function, under its name. Unless it only reads, it changes files.
 
@@ -39,7 +39,12 @@ def builtin(
             return result
 
         tool = make_tool(function.__name__, arguments, effect, run)
-        return replace(tool, changes_files=changes_files, needs_sandbox=needs_sandbox)
+        return replace(
+            tool,
+            changes_files=changes_files,
+            needs_sandbox=needs_sandbox,
+            needs_network=needs_network,
+        )
 
     return decorate
 

@@ -1,15 +1,16 @@
 """The tool `bash`, which also runs a workflow's `shell` steps."""
 
 import re
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.network import Endpoint, may_reach
 from agentd.errors import ToolError
 from agentd.programs import find_program, search_path
 from agentd.protection.rules import Reason
@@ -25,6 +26,9 @@ from agentd.tools.sandbox.bubblewrap import HOME, Sandbox
 from agentd.tools.threads import in_a_thread
 from agentd.tools.tool import Effect, ToolResult
 from agentd.tools.workspace import Workspace, explain
+
+if TYPE_CHECKING:
+    from agentd.tools.network.bridge import Bridge
 
 KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
 MAX_ARGUMENT = 127 * 1024  # about what Linux passes to a program as one argument or variable
@@ -56,22 +60,28 @@ async def bash(call: Bash, context: CallContext) -> ToolResult:
 
 async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolResult:
     host, site, request = context.host, context.run.site, context.call
+    shell, bridge = _program("bash", host), _bridge(context)
     variables = _variables(workspace, request, str(Path.home()) if host.unsandboxed else HOME)
-    shell = _program("bash", host)
-    with ExitStack() as stack:
-        sandbox, launcher = None, []
+    async with AsyncExitStack() as stack:
+        sandbox, launcher, descriptors = None, [], []
         if not host.unsandboxed:
             sandbox = Sandbox(_program("bwrap", host), site, workspace, network=request.network)
             stack.enter_context(sandbox)
-            launcher = await in_a_thread(lambda: sandbox.launcher(request.setup.mounts, variables))
+            mounts = [*request.setup.mounts, *(bridge.mounts if bridge else ())]
+            variables = bridge.variables | variables if bridge else variables
+            launcher = await in_a_thread(lambda: sandbox.launcher(mounts, variables))
+            descriptors += sandbox.descriptors
+        if bridge:
+            await stack.enter_async_context(bridge)
+            launcher += bridge.launcher
+            descriptors.append(bridge.descriptor)
         with ExitStack() as pipes:
             output = pipes.enter_context(Output(MAX_BYTES if request.as_step else KEPT_BYTES))
-            errors, log = output, None
-            script, descriptors = call.command, sandbox.descriptors if sandbox else []
+            errors, log, script = output, None, call.command
             if request.as_step:
                 errors, log = (pipes.enter_context(Output(KEPT_BYTES)) for _ in range(2))
                 script = strict_shell.strict_script(call.command, log.inlet)
-                descriptors = [*descriptors, log.inlet]
+                descriptors.append(log.inlet)
             status = await run_process(
                 [*launcher, shell, "-c", script],
                 folder=workspace.folder,
@@ -87,10 +97,21 @@ async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolRe
         replaced = sandbox.replaced_files() if sandbox else []
     failure = _failure(status, call, log, replaced)
     result = _step_result(output, errors, failure) if log else _tool_result(output, failure)
-    if result.is_error and sandbox:
-        hints = _about_hidden_files(workspace, call.command)
-        return replace(result, text="\n".join([result.text, *hints]))
-    return result
+    hints = _about_hidden_files(workspace, call.command) if result.is_error and sandbox else []
+    if bridge and (result.is_error or not request.as_step):
+        hints += [f"[{refusal}]" for refusal in bridge.gate.refusals]
+    return replace(result, text="\n".join([result.text, *hints]))
+
+
+def _bridge(context: CallContext) -> "Bridge | None":
+    """Only a sandbox with a list of hosts has one."""
+    network = context.call.network
+    if context.host.unsandboxed or not network or network is True:
+        return None
+    from agentd.tools.network.bridge import Bridge  # slow to import
+    from agentd.tools.network.routes import Gate
+
+    return Bridge(Gate(network, context.notices))
 
 
 def _program(name: str, host: Host) -> str:
@@ -105,7 +126,8 @@ def _variables(workspace: Workspace, request: WorkspaceCall, home: str) -> dict[
     if environment := host_mounts.virtual_environment(workspace.folder):
         path = [str(environment / "bin"), *path]
         variables["VIRTUAL_ENV"] = str(environment)
-        if workspace.access(environment.name) < Access.WRITE or not request.network:
+        reaches_pypi = may_reach(request.network, Endpoint("pypi.org", 443))
+        if workspace.access(environment.name) < Access.WRITE or not reaches_pypi:
             variables["UV_NO_SYNC"] = "1"  # `uv run` would otherwise fail to update it
     if (rustup := Path.home() / ".rustup").is_dir():
         variables["RUSTUP_HOME"] = str(rustup)

@@ -1,0 +1,1 @@
+"""How commands and `fetch` reach the hosts that their actor may, and no others."""
