@@ -40,6 +40,9 @@ CostLimit = Annotated[
 Inputs = Annotated[
     list[str] | None, Option("--input", metavar="NAME=VALUE", help="Set a workflow's input.")
 ]
+AllowHost = Annotated[
+    list[str] | None, Option(metavar="HOST", help="Let commands and fetch reach this host.")
+]
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run commands without bubblewrap, in a sandbox of your own.")
 ]
@@ -66,7 +69,8 @@ def run(
     workspace: Annotated[
         str | None, Option(metavar="DIR", help="The folder that tools see.")
     ] = None,
-    network: Annotated[bool, Option("--network", help="Give bash the network.")] = False,
+    network: Annotated[bool, Option("--network", help="Give the whole network.")] = False,
+    allow_host: AllowHost = None,
     mount: Annotated[
         list[str] | None, Option(metavar="PATH", help="Let bash read this too.")
     ] = None,
@@ -88,7 +92,7 @@ def run(
         model=model,
         cost_limit=cost_limit,
         workspace=workspace,
-        network=network,
+        network=network or allow_host or False,
         mounts=mount or [],
         script=script,
     )
@@ -99,6 +103,7 @@ def run(
 def resume(
     run: RunId,
     cost_limit: CostLimit = None,
+    allow_host: AllowHost = None,
     json: Json = False,
     quiet: Quiet = False,
     detach: Detach = False,
@@ -106,7 +111,7 @@ def resume(
     """Go on with a paused or interrupted run."""
     from agentd_cli.commands.resume import resume
 
-    finish(resume(run, cost_limit, Output(json, quiet, detach)))
+    finish(resume(run, cost_limit, allow_host or [], Output(json, quiet, detach)))
 
 
 @app.command("continue", epilog='Example: agentd continue run-k3x9 "Now add a test."')

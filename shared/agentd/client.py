@@ -34,7 +34,7 @@ class Client:
         model: str | None = None,
         cost_limit: float | None = None,
         workspace: str | None = None,
-        network: bool = False,
+        network: bool | Sequence[str] = False,
         mounts: Sequence[str] = (),
         script: str | Path | None = None,
     ) -> Run:

@@ -1,7 +1,7 @@
 """One run, as a client sees it: following it, steering it, and going on with it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from agentd.actors.blueprint import Behavior, Definition, Setup
 from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.message import Message
+from agentd.actors.network import hosts_from_option
 from agentd.actors.outcome import Outcome
 from agentd.actors.records import Record
 from agentd.backend import Backend, Placement
@@ -144,11 +145,13 @@ class Run:
         """Lets the calls under way finish, and pauses."""
         await commands.interrupt(self._redis, self.id)
 
-    async def resume(self, cost_limit: float | str | None = None) -> int:
-        """Goes on, under a new cost limit if one is given. Gives the `seq` at which it stood."""
-        limit = _dollars(cost_limit)
+    async def resume(
+        self, cost_limit: float | str | None = None, *, allow_hosts: Sequence[str] = ()
+    ) -> int:
+        """Goes on, with any new cost limit and more hosts. Gives the `seq` at which it stood."""
+        limit, hosts = _dollars(cost_limit), hosts_from_option(allow_hosts)
         await self._backend.work_on(self.id)
-        return await commands.resume(self._redis, self.id, limit)
+        return await commands.resume(self._redis, self.id, limit, hosts)
 
     async def follow_up(
         self, text: str, *, actor_id: str | None = None, cost_limit: float | str | None = None

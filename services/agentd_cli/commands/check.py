@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agentd.actors.blueprint import Blueprint, Step
 from agentd.actors.money import usd
+from agentd.actors.network import describe_network
 from agentd.definitions.load import Options, load, parse_inputs
 from agentd.definitions.parsing.schema import workflow_schema
 from agentd.text import as_text, one_line
@@ -42,7 +43,8 @@ def _plan(actor: Blueprint) -> Iterator[str]:
         yield f"limits: {', '.join(limits)}"
     files = ", ".join(f"{grant.path} ({grant.mode})" for grant in granted.files) or "none"
     where = "" if settings.workspace == "." else f" in {settings.workspace}"
-    yield one_line(f"files{where}: {files}{'; network' if granted.network else ''}")
+    network = f"; network: {describe_network(granted.network)}" if granted.network else ""
+    yield one_line(f"files{where}: {files}{network}")
     if settings.approve:
         yield one_line(f"approve: {', '.join(settings.approve)}")
     if settings.toolchain != "base":

@@ -7,7 +7,7 @@ from agentd_cli.output import Output, tell
 from agentd_cli.terminal.follow import follow, refuse_to_detach
 
 
-async def resume(prefix: str, cost_limit: str | None, output: Output) -> int:
+async def resume(prefix: str, cost_limit: str | None, hosts: list[str], output: Output) -> int:
     """Of a run that has finished, it prints the outcome again."""
     async with open_backend(on_notice=tell) as backend:
         run_id = (await find(backend, prefix)).run_id
@@ -16,5 +16,7 @@ async def resume(prefix: str, cost_limit: str | None, output: Output) -> int:
         is_unfinished = await run.status() in ("running", "paused")
         for notice in changed_sources(await run.setup()) if is_unfinished else ():
             tell(notice)
-        shown_after = await (run.resume(cost_limit) if is_unfinished else run.last_seq())
+        shown_after = await (
+            run.resume(cost_limit, allow_hosts=hosts) if is_unfinished else run.last_seq()
+        )
         return await follow(backend, run, output, shown_after)

@@ -9,6 +9,7 @@ from agentd.actors.blueprint import Behavior, Blueprint, Model
 from agentd.actors.capabilities import RequestedCapabilities, narrow
 from agentd.actors.grants import Grant, Grants, Mode, normal_path
 from agentd.actors.limits import MAX_DOLLARS
+from agentd.actors.network import Network, normal_hosts
 from agentd.actors.tool_names import IMPLIED_TOOLS, tool_name
 from agentd.errors import ToolError
 from agentd.links import follow_links
@@ -31,7 +32,7 @@ class _CapabilityArguments(Struct, frozen=True, forbid_unknown_fields=True):
     tools: list[str] | None = None
     cost_limit: Annotated[float, Meta(ge=0, le=MAX_DOLLARS, description="USD")] | None = None
     files: list[_GrantArguments] | None = None
-    network: bool | None = None
+    network: bool | list[str] | None = None
     create_limit: Count | None = None
     depth_limit: Count | None = None
 
@@ -54,10 +55,17 @@ def child_blueprint(parent: Agent, create: Create) -> Blueprint:
     except ValueError as excess:
         raise ToolError(f"You cannot grant more than you have: {excess}.") from None
     model = _model(parent, create.model)
+    chose_network = parent.lease.settings.chose_network or create.capabilities.network is not None
     return Blueprint(
         name=" ".join(create.name.split())[:60] or "actor",
         capabilities=capabilities,
-        settings=replace(parent.lease.settings, model=model, timeout=None, output_schema=None),
+        settings=replace(
+            parent.lease.settings,
+            model=model,
+            chose_network=chose_network,
+            timeout=None,
+            output_schema=None,
+        ),
         behavior=Behavior(tools=capabilities.tools),
         task=create.task,
     )
@@ -73,10 +81,17 @@ def _requested(parent: Agent, asked: _CapabilityArguments) -> RequestedCapabilit
         tools=None if asked.tools is None else grantable_names(asked.tools),
         cost_limit=asked.cost_limit,
         files=None if asked.files is None else _files(parent, asked.files),
-        network=asked.network,
+        network=_hosts(asked.network) if isinstance(asked.network, list) else asked.network,
         create_limit=asked.create_limit,
         depth_limit=asked.depth_limit,
     )
+
+
+def _hosts(asked: list[str]) -> Network:
+    try:
+        return normal_hosts(asked)
+    except ValueError as error:
+        raise ToolError(str(error)) from None
 
 
 def _files(parent: Agent, asked: list[_GrantArguments]) -> Grants:

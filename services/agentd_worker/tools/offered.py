@@ -30,6 +30,7 @@ def own_tools(
     """Those of agentd's own tools that are both granted and whitelisted, with what they imply."""
     known = (actor.send, actor.create, actor.become, *workspace_tools(on_a_runner=not runs_here))
     tools = [tool for tool in known if tool.name in whitelist and tool.name in granted.tools]
+    tools = [tool for tool in tools if granted.network or not tool.needs_network]
     if any(tool.name in ACTOR_TOOLS for tool in tools):
         tools.append(actor.wait)
     if actor.create in tools and granted.depth_limit and granted.create_limit:

@@ -44,6 +44,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     output_schema: dict[str, Any] | None = None
     workspace: str = "."
     toolchain: str = "base"
+    chose_network: bool = False  # it or an ancestor did not take the root's, so `resume` adds none
     env: dict[str, str] = {}
     approve: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()  # MCP tools taken out of a grant for their whole server

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Definition, Setup
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.actors.network import hosts_from_option, with_hosts
 from agentd.actors.tool_names import mcp_server_of
 from agentd.definitions.compiler import ARGUMENTS, Compiler, parse
 from agentd.definitions.parsing.problems import Place, Problems
@@ -36,7 +37,7 @@ class Options:
     model: str | None = None
     cost_limit: float | str | None = None
     workspace: str | None = None  # relative to the host's root
-    network: bool = False
+    network: bool | Sequence[str] = False  # hosts are added to the file's own
     mounts: Sequence[str] = ()
     script: Path | None = None
     is_check: bool = False  # nothing will run, so input may be missing
@@ -107,7 +108,7 @@ def _review(loading: LoadContext, root: Blueprint, body: str, options: Options) 
 
 def _overruled(layer: Layer, options: Options) -> Layer:
     problems = Problems()
-    capabilities = {"cost_limit": options.cost_limit, "network": options.network or None}
+    capabilities = {"cost_limit": options.cost_limit}
     given = {"model": options.model and well_formed(options.model), "workspace": options.workspace}
     given = {key: value for key, value in given.items() if value is not None}
     capabilities = {key: value for key, value in capabilities.items() if value is not None}
@@ -122,6 +123,11 @@ def _overruled(layer: Layer, options: Options) -> Layer:
         ) from None
     update: dict[str, Any] = {key: getattr(flags, key) for key in given}
     granted = {key: getattr(flags.capabilities, key) for key in capabilities}
+    if options.network:
+        own = layer.keys.capabilities.network or False
+        granted["network"] = options.network is True or with_hosts(
+            own, hosts_from_option(options.network)
+        )
     update["capabilities"] = layer.keys.capabilities.model_copy(update=granted)
     if "cost_limit" in granted and layer.keys.capabilities.cost_limit is None:
         update["max_cost_cents"] = None

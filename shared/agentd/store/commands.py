@@ -65,12 +65,14 @@ async def interrupt(redis: Connection, run_id: str) -> None:
     await redis.post("interrupt", run=run_id)
 
 
-async def resume(redis: Connection, run_id: str, cost_limit: float | None) -> int:
+async def resume(
+    redis: Connection, run_id: str, cost_limit: float | None, hosts: tuple[str, ...] = ()
+) -> int:
     """Gives the `seq` of the last event before the run went on."""
     limit = (
         {} if cost_limit is None else {"limit": nanos(cost_limit), "cost_limit": str(cost_limit)}
     )
-    return int(await redis.post("resume", run=run_id, **limit))
+    return int(await redis.post("resume", run=run_id, hosts=hosts, **limit))
 
 
 async def recover(redis: Connection, run_id: str, changed_files: list[str] | None = None) -> None:

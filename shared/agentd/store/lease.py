@@ -11,6 +11,7 @@ from msgspec import Struct
 from agentd.actors.blueprint import Blueprint, Kind, Settings
 from agentd.actors.capabilities import Capabilities
 from agentd.actors.limits import MAX_ACTORS
+from agentd.actors.network import with_hosts
 from agentd.actors.records import Launched, Record, Returned, ToolCall, Wait, decode_record
 from agentd.store import encoding, queries
 from agentd.store.connection import Connection
@@ -85,6 +86,8 @@ class LeasedActor(Struct, frozen=True, kw_only=True):
     alone: bool
     settings: str = ""  # a workflow needs neither: its steps have their own
     capabilities: str = ""
+    added_hosts: str = ""  # as in the run's row
+    run_began_ms: float = 0
 
 
 class Dispatch(Struct, frozen=True):
@@ -112,7 +115,11 @@ class Lease:
 
     @cached_property
     def capabilities(self) -> Capabilities:
-        return msgspec.json.decode(self.actor.capabilities, type=Capabilities)
+        granted = msgspec.json.decode(self.actor.capabilities, type=Capabilities)
+        if not self.actor.added_hosts or self.settings.chose_network:
+            return granted
+        network = with_hosts(granted.network, tuple(self.actor.added_hosts.split()))
+        return msgspec.structs.replace(granted, network=network)
 
     async def history(self, start: int) -> list[Record]:
         """The records from `start` on, as they stood when the lease began."""

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from agentd.actors.blueprint import Setup
 from agentd.actors.grants import WHOLE_WORKSPACE, Access, Grants, access
+from agentd.actors.network import Network
 from agentd.changes.calls import Mark
 from agentd.errors import ToolError
 from agentd.links import locate
@@ -28,7 +29,7 @@ class WorkspaceCall(Struct, frozen=True, kw_only=True):
     run_id: str
     workspace: str
     files: Grants
-    network: bool
+    network: Network
     env: dict[str, str]
     setup: Setup
     seen: dict[str, str] = {}

@@ -60,6 +60,7 @@ class Tool(Generic[Context]):
     parse: Callable[[dict[str, Any]], Any] = dict  # may raise ToolError
     changes_files: bool = False  # so the workspace is saved first
     needs_sandbox: bool = False
+    needs_network: bool = False
     outlives_worker: bool = False  # it runs elsewhere, so after a crash `run` is entered again
     aliases: tuple[str, ...] = ()  # other names by which a file may list it
 

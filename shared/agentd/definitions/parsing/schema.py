@@ -11,12 +11,15 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
+    TypeAdapter,
     WithJsonSchema,
     field_validator,
     model_validator,
 )
 
 from agentd.actors.grants import Mode, normal_path
+from agentd.actors.network import Network, normal_hosts
 from agentd.definitions.parsing.problems import key_form
 from agentd.quantities import parse_dollars, parse_seconds
 
@@ -48,6 +51,15 @@ def _mode(mode: str) -> str:
     if mode.lower() != "plan" and get_close_matches(mode.lower(), ["plan"], cutoff=0.6):
         raise ValueError(f'"{mode}" is no mode. Did you mean "plan"?')
     return mode.lower()
+
+
+def _network(value: Any) -> Network:
+    """A word with no dot is a mistyped true or false, and not a host."""
+    if isinstance(value, list):
+        return normal_hosts(map(str, value))
+    if isinstance(value, str) and "." in value:
+        return normal_hosts([value])
+    return TypeAdapter(bool).validate_python(value)
 
 
 def _folded(value: Any) -> Any:
@@ -113,7 +125,10 @@ class CapabilityKeys(Keys):
     tools: Names | None = None
     cost_limit: Dollars | None = None
     files: list[GrantKeys] | None = None
-    network: bool | None = None
+    network: (
+        Annotated[Network, PlainValidator(_network, json_schema_input_type=bool | list[str] | str)]
+        | None
+    ) = None
     create_limit: Count | None = None
     depth_limit: Count | None = None
 

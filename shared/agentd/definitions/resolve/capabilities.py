@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentd.actors.blueprint import Settings
 from agentd.actors.capabilities import Capabilities, RequestedCapabilities, narrow
 from agentd.actors.grants import Grant, Grants, read_only, rebase, relative
+from agentd.actors.network import describe_network
 from agentd.definitions.resolve.layers import Layers
 from agentd.links import follow_links
 
@@ -40,7 +41,8 @@ def resolve_capabilities(
         tools=tools, files=_files(layers, settings.workspace), **asked
     )
     if requested.network:
-        layers.loading.notice(f"{layers.granted('network')[1].file} gives bash the network.")
+        hosts = "" if requested.network is True else f": {describe_network(requested.network)}"
+        layers.loading.notice(f"{layers.granted('network')[1].file} gives the network{hosts}.")
     granted = (
         _under_parent(layers, requested, settings)
         if layers.parent

@@ -52,6 +52,8 @@ def _settings(layers: Layers, kind: Kind) -> Settings:
         timeout=layers.first("timeout", layers.own)[0],
         output_schema=None if kind == "workflow" else schema,
         workspace=workspace,
+        chose_network=layers.parent is not None
+        and (layers.parent.settings.chose_network or layers.granted("network")[0] is not None),
         env={k: v for layer in layers.all[::-1] for k, v in layer.keys.env.items()},
         mcp_servers=_servers(layers, workspace) if kind == "agent" else {},
         **given,

@@ -91,6 +91,8 @@ FIELDS.run = {
   -- Its approvals
   always_approved = TEXT, -- a JSON object: for each tool, the decision that covers all its calls
 
+  added_hosts = TEXT, -- that `resume` has allowed, with spaces between them
+
   -- Counts of its actors
   actors = NUMBER,
   live = NUMBER, -- have not ended

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from agentd.actors.grants import Access, Grant, within
+from agentd.actors.network import Network
 from agentd.errors import ToolError
 from agentd.programs import find_program
 from agentd.protection import git_config
@@ -58,10 +59,12 @@ def _read_only(paths: Iterable[str]) -> list[str]:
 class Sandbox(ExitStack):
     """Holds the descriptors that the mounts are made from, until the command has ended."""
 
-    def __init__(self, program: str, site: Site, workspace: Workspace, *, network: bool) -> None:
+    def __init__(self, program: str, site: Site, workspace: Workspace, *, network: Network) -> None:
         super().__init__()
         self._program, self._site, self._workspace = program, site, workspace
-        self._arguments = [*_base(), *_proc(program), *([] if network else ["--unshare-net"])]
+        self._network = network
+        own_network = [] if network is True else ["--unshare-net"]
+        self._arguments = [*_base(), *_proc(program), *own_network]
         self._sealed: list[str] = []
         self._hidden_files: list[Path] = []
         self._writable_files: dict[str, int] = {}
@@ -107,7 +110,7 @@ class Sandbox(ExitStack):
         visible = asked | host_mounts.behind_path(site.folder)
         if environment:
             visible |= host_mounts.behind_environment(environment)
-        for place, packages in host_mounts.package_caches(site.folder).items():
+        for place, packages in host_mounts.package_caches(site.folder, self._network).items():
             self._arguments += ["--ro-bind-try", packages, f"{HOME}/{place}"]
         visible = {path for path in visible if not within(path, folder)}
         self._arguments += _read_only(visible)

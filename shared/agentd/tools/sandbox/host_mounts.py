@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from agentd.actors.network import Endpoint, Network, is_listed
 from agentd.programs import search_path
 from agentd.protection.survey import survey
 
@@ -96,11 +97,19 @@ def behind_environment(environment: Path) -> set[str]:
     return _existing_parts({f for f in folders if any(f.parent.glob("lib/python3*/os.py"))})
 
 
-def package_caches(workspace: str) -> dict[str, str]:
+def package_caches(workspace: str, network: Network) -> dict[str, str]:
     """Downloaded packages that a program on PATH looks for, by their place in its home."""
     cargo = Path.home() / ".cargo"
-    parts = ("registry", "git") if str(cargo / "bin") in search_path(workspace) else ()
-    return {f".cargo/{part}": str(cargo / part) for part in parts}
+    if str(cargo / "bin") not in search_path(workspace):
+        return {}
+    # They are read-only, so cargo could not download from a listed registry into its folders.
+    registries = (
+        folder
+        for folder in cargo.glob("registry/*/*")
+        if not is_listed(network, Endpoint(folder.name.rpartition("-")[0], 443))
+    )
+    caches = [*registries, *cargo.glob("git/*/*")]
+    return {f".cargo/{folder.relative_to(cargo)}": str(folder) for folder in caches}
 
 
 def entries_of_git_folders(folders: Iterable[str]) -> Iterator[Path]:

@@ -1,5 +1,5 @@
 -- Goes on with a run, and lets actors that wait for more money or for the API try at once.
---   args: run, limit and cost_limit (a new limit, in nano-dollars and as JSON)
+--   args: run, limit and cost_limit (a new limit, in nano-dollars and as JSON), hosts (to allow)
 --   reply: the seq of the last event before the run went on
 --   events: run_resume
 function transitions.resume(args)
@@ -11,6 +11,7 @@ function transitions.resume(args)
     Ledger.set_limit(root, args.limit)
     call('HSET', key(root, 'capabilities'), 'cost_limit', args.cost_limit)
   end
+  for _, host in ipairs(args.hosts) do run.added_hosts = (run.added_hosts or '') .. ' ' .. host end
   local seq = run.seq
   Run.resume(run)
   ModelCall.retry_now(run)

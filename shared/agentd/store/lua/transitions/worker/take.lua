@@ -23,6 +23,8 @@ do
       raised_tokens = actor.raised_tokens,
       hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
     if actor.kind ~= 'workflow' then
+      leased.run_began_ms = tonumber(call('ZSCORE', 'agentd:runs', run.id))
+      leased.added_hosts = run.added_hosts
       leased.settings = call('GET', key(actor, 'settings'))
       leased.capabilities = object({}, to_table(call('HGETALL', key(actor, 'capabilities'))))
     end
