@@ -1,4 +1,4 @@
 - when: researcher
   replies:
-    - calls: [mcp__web__fetch: {url: "https://example.com/", raw: true}]
+    - calls: [fetch: {url: "https://example.com/"}]
     - It is a domain that is reserved for examples.

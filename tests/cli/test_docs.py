@@ -1,15 +1,14 @@
 """Every example in the manual, and in examples/, works."""
 
-import http.server
 import re
 import shutil
 import subprocess
 import sys
-import threading
 
 import pytest
 
 from support.processes import REPOSITORY
+from support.site import Site
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
@@ -108,22 +107,11 @@ def test_an_example_runs_with_its_script_and_no_key(
     assert "scripted" in project.stderr and outcome["cost_usd"] == 0 and not model.requests
 
 
-def test_the_web_research_example_runs_on_a_published_mcp_server(folder):
-    class Page(http.server.SimpleHTTPRequestHandler):
-        def __init__(self, *arguments):
-            super().__init__(*arguments, directory=folder.path)
-
+def test_the_web_research_example_reads_a_page(folder):
     shutil.copytree(REPOSITORY / "examples/web-research", folder.path, dirs_exist_ok=True)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Page) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        page = (
-            f"http://127.0.0.1:{site.server_port}/{folder.write('page.txt', 'from our own site')}"
-        )
-        folder.write(
-            "script.yaml", re.sub(r'https://[^"]+', page, (folder.path / "script.yaml").read_text())
-        )
-        task = (folder.path / "task.md").read_text()
-        folder.write("task.md", task.replace("fetch}", "fetch, args: [--allow-private-ips]}"))
-        outcome = folder.run("task.md", "What is it?", "--script", "script.yaml")
-        site.shutdown()
-    assert "from our own site" in folder.agentd("show", outcome["root_id"])
+    with Site(folder.root / "site") as site:
+        site.pages["/"] = (200, {"Content-Type": "text/html"}, b"<h1>From our own site</h1>")
+        folder.write("script.yaml", re.sub(r'https://[^"]+', site.url, folder.read("script.yaml")))
+        task = folder.read("task.md").replace("network: true", f"network: ['{site.host}']")
+        outcome = folder.run(folder.write("task.md", task), "What?", "--script", "script.yaml")
+    assert "# From our own site" in folder.agentd("show", outcome["root_id"])

@@ -47,9 +47,10 @@ def _shortened(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str,
     """The schema in as few tokens as say the same to a model, since it goes with every call."""
     if "$ref" in schema:
         return _shortened(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    if "anyOf" in schema:
-        return _shortened(next(s for s in schema["anyOf"] if s.get("type") != "null"), definitions)
     short = {key: value for key, value in schema.items() if key not in _NOISE and value != []}
+    if "anyOf" in short:
+        choices = [_shortened(s, definitions) for s in short.pop("anyOf") if s != {"type": "null"}]
+        short |= choices[0] if len(choices) == 1 else {"anyOf": choices}
     if schema.get("default") and "description" in short:
         short["default"] = schema["default"]
     if "description" in short:

@@ -8,7 +8,6 @@ import asyncio
 import os
 import socket
 import sys
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -19,7 +18,7 @@ from agentd.tools.network.routes import Gate
 from agentd.tools.sandbox.host_mounts import SYSTEM
 
 _PORT = 31280
-_MOST_CONNECTIONS = 64  # of one command; each takes two of the worker's descriptors
+_MOST_CONNECTIONS = 256  # of one command; each takes two of the worker's descriptors
 _HAND_OUT_A_LISTENER = f"""
 import socket, sys
 listener = socket.create_server(("127.0.0.1", {_PORT}), backlog=1024)
@@ -41,8 +40,8 @@ class Bridge:
 
     async def __aexit__(self, *_: object) -> None:
         self._serving.cancel()
-        with self._outside, self._inside, suppress(asyncio.CancelledError):
-            await self._serving
+        with self._outside, self._inside:
+            await asyncio.wait([self._serving])
 
     @property
     def descriptor(self) -> int:

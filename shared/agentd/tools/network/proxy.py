@@ -11,7 +11,6 @@ from typing import NamedTuple
 import h11
 from yarl import URL
 
-from agentd.errors import ToolError
 from agentd.tools.network.routes import Gate, Refusal, Route, endpoint_of, web_address
 
 _CONNECT_SECONDS = 15  # for each address
@@ -56,7 +55,7 @@ async def serve_connection(gate: Gate, reader: StreamReader, writer: StreamWrite
             await _serve(gate, client)
         except* Refusal as refusals:
             await _answer(client, HTTPStatus.FORBIDDEN, str(refusals.exceptions[0]))
-        except* (OSError, ToolError, h11.ProtocolError) as failures:
+        except* Exception as failures:  # one connection must not take the others with it
             await _answer(client, HTTPStatus.BAD_GATEWAY, f"No answer: {failures.exceptions[0]!r}")
 
 
