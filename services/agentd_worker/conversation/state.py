@@ -9,13 +9,13 @@ from agentd.actors.blueprint import Behavior
 from agentd.actors.ids import HUMAN
 from agentd.actors.message import Message
 from agentd.actors.records import Block, Decided, Record, Replied, ToolCall, Wait
+from agentd.actors.told import Told
 from agentd_worker.conversation import frames
 from agentd_worker.conversation.images import TOO_MANY, Images, without_images
 from agentd_worker.conversation.repeats import Repeats
 from agentd_worker.model.request import ModelRequest, blocks_of, message
 
 BYTES_A_TOKEN = 3  # a token is seldom fewer
-_THINKING = ("thinking", "redacted_thinking")
 _LOOKBACK = 18  # blocks behind a breakpoint in which the cache is sure to look for an earlier one
 _MOST_MISSES = 2
 _NO_RESULT = "This call has no result, since its run ended first. It may have partly run."
@@ -36,6 +36,7 @@ class Conversation:
     def __init__(self, start: int, window: int) -> None:
         self.length, self.window = start, window
         self.behavior = Behavior()
+        self.told = Told()
         self.inherited_replies = 0  # those of the agent that it continues
         self._full_window = window  # shortening goes by this, so that every worker shortens alike
         self._forget()
@@ -77,6 +78,7 @@ class Conversation:
 
     def apply(self, record: Record) -> None:
         index, self.length = self.length, self.length + 1
+        self.told.apply(record)
         match record:
             case records.Opened():
                 self._open(record, index)
@@ -160,7 +162,7 @@ class Conversation:
 
     def _reply(self, record: Replied) -> None:
         whole = message("assistant", record.content)
-        rest = [block for block in record.content if block["type"] not in _THINKING]
+        rest = record.without_thinking
         without_thinking = whole if len(rest) == len(record.content) else message("assistant", rest)
         user = message("user", self.unanswered)
         self.exchanges.append(Exchange(user, whole, without_thinking, self._new_images))

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from agentd.actors.records import Overflowed, PromptChanged, Record, Rejected, Replied
 from agentd_worker.agent import Agent
 from agentd_worker.conversation import compaction
-from agentd_worker.conversation.system_prompt import preamble
+from agentd_worker.conversation.reuse import reuse_reply
+from agentd_worker.conversation.system_prompt import preamble, prompt_digest
 from agentd_worker.model.metered_call import Estimate, metered_call, wanted_tokens
 from agentd_worker.model.protocol import Reply
 from agentd_worker.tools.dispatch import run_next_calls
@@ -43,7 +44,9 @@ async def _ask_model(agent: Agent) -> None:
     conversation, tools = agent.conversation, await offered_tools(agent)
     opening = await preamble(agent, tools.values())
     if opening.fingerprint != conversation.fingerprint:
-        agent.note(PromptChanged(opening.fingerprint))
+        agent.note(PromptChanged(opening.fingerprint, await prompt_digest(agent, tools.values())))
+    if await reuse_reply(agent):
+        return
     # With no tools there is seldom a second call, which alone would repay writing the cache.
     request = replace(opening.request, messages=conversation.messages(cached=bool(tools)))
     size, max_tokens = conversation.size_of(request), wanted_tokens(agent)

@@ -9,6 +9,7 @@ from agentd.actors.blueprint import Behavior, Workflow
 from agentd.actors.message import Message
 
 Block = dict[str, Any]  # a content block, as the API has them
+_THINKING = ("thinking", "redacted_thinking")
 
 
 def text_of(content: list[Block]) -> str:
@@ -58,6 +59,7 @@ class PromptChanged(_Record, frozen=True, tag="bound"):
     """The system prompt or the tools are new, so all earlier thinking is dropped for good."""
 
     fingerprint: str
+    digest: str = ""  # the same for the same prompt in another run, which can then reuse this one
 
 
 class Replied(_Record, frozen=True):
@@ -68,6 +70,10 @@ class Replied(_Record, frozen=True):
     @property
     def text(self) -> str:
         return text_of(self.content)
+
+    @property
+    def without_thinking(self) -> list[Block]:
+        return [block for block in self.content if block["type"] not in _THINKING]
 
     @property
     def calls(self) -> list[ToolCall]:
