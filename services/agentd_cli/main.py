@@ -77,6 +77,10 @@ def run(
     script: Annotated[
         Path | None, Option(metavar="FILE", help="Reply from this file, not the API.")
     ] = None,
+    reuse: Annotated[
+        str | None,
+        Option(metavar="RUN", help="Pay only for what differs from this run, or `last`."),
+    ] = None,
     no_sandbox: NoSandbox = False,
     json: Json = False,
     quiet: Quiet = False,
@@ -96,7 +100,9 @@ def run(
         mounts=mount or [],
         script=script,
     )
-    finish(run(file, prompt, options, Output(json, quiet, detach), unsandboxed=no_sandbox))
+    finish(
+        run(file, prompt, options, Output(json, quiet, detach), unsandboxed=no_sandbox, reuse=reuse)
+    )
 
 
 @app.command(epilog="Example: agentd resume run-k3x9 --cost-limit 10")

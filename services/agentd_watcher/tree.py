@@ -10,6 +10,7 @@ from agentd.actors.outcome import Outcome
 from agentd.backend import Backend
 from agentd_watcher.live_tails import LiveTails
 from agentd_watcher.node import NEEDS_A_PERSON, Node, Phase, RecentCall
+from agentd_watcher.savings import Savings
 
 _RECENT_CALLS = 3
 _NOT_BLOCKED = {
@@ -37,6 +38,7 @@ class Tree:
         self.abandoned = False  # no process is working on it, so no more events will come
         self.calls = 0
         self.cache_saved = 0.0
+        self.savings = Savings()
         self.scripted = False
         self.stuck: dict[str, Node] = {}  # those that only a person can help
         self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
@@ -69,6 +71,7 @@ class Tree:
             unconfirmed_usd=root.unconfirmed if root else 0.0,
             actors=len(self.nodes),
             model_calls=self.calls,
+            reused_calls=self.savings.calls,
         )
 
     def concerns(self, event: Event, top: Node) -> bool:
@@ -110,6 +113,8 @@ class Tree:
             case events.BehaviorChanged():
                 node.behavior = event.new_behavior
                 self.feed.append(event)
+            case events.ReuseStarted() | events.ModelReused() | events.ReuseEnded():
+                self.savings.apply(event)
             case events.ModelRetried():
                 self._spend(node, 0.0, event.unconfirmed_usd)
             case events.RunStopped():

@@ -12,6 +12,7 @@ from agentd.backend import Backend, Placement, open_backend
 from agentd.definitions.load import Options, load
 from agentd.definitions.sources import read_text
 from agentd.errors import AgentdError
+from agentd.reuse import with_reuse
 from agentd.runs import Run
 from agentd.tools.host import Host
 from agentd_cli.output import Output, tell
@@ -19,7 +20,13 @@ from agentd_cli.terminal.follow import follow, refuse_to_detach
 
 
 async def run(
-    file: Path | None, prompt: str | None, options: Options, output: Output, *, unsandboxed: bool
+    file: Path | None,
+    prompt: str | None,
+    options: Options,
+    output: Output,
+    *,
+    unsandboxed: bool,
+    reuse: str | None,
 ) -> int:
     if (file is None) == (prompt is None):
         raise AgentdError('Give either a file or a task: agentd run FILE, or agentd run -p "TEXT"')
@@ -30,6 +37,9 @@ async def run(
         workspace = _as_the_workers_see_it(placement)
         options = replace(options, input=given, mounts=mounts, workspace=workspace)
         definition = load(file or Path("task.md"), options, placement.host, prompt)
+        if reuse is not None:  # the earlier run is closed again, so other commands can open it
+            async with open_backend(on_notice=tell) as other:
+                definition = await with_reuse(other, definition, reuse)
         return await start(backend, definition, placement, output)
 
 

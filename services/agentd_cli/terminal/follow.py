@@ -24,6 +24,7 @@ from agentd_cli.terminal.display import Display
 from agentd_cli.terminal.questions import Asker
 from agentd_watcher.tree import Tree
 from agentd_watcher.views.lines import changed_files, next_steps, totals
+from agentd_watcher.views.savings import savings_lines
 
 _NO_WORKER = "No worker is alive. The run waits until `agentd worker` is started."
 _INTERRUPTED = "Letting the calls under way finish. Interrupt again to stop at once."
@@ -78,7 +79,7 @@ def _report(tree: Tree, output: Output, *, needs_resume: bool) -> None:
         if tree.root and tree.root.kind == "workflow":
             tell(f"To run it again, keeping what has completed: agentd retry {outcome.run_id}")
     if not output.quiet:
-        tell("\n".join([*changed_files(outcome), totals(tree)]))
+        tell("\n".join([*changed_files(outcome), *savings_lines(tree.savings), totals(tree)]))
 
 
 def _print_result(outcome: Outcome, output: Output) -> None:

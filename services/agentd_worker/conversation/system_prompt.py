@@ -1,6 +1,7 @@
 """The system prompt and the tool definitions: all of a request that comes before its messages."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -28,6 +29,7 @@ _CACHEABLE_BYTES = 2048  # no model caches a prefix under 512 tokens
 _FRAME_BYTES = 128  # that a frame, or a line of identity, adds to its content
 _PROTECTED_BYTES = 400  # that the list of protected paths seldom exceeds
 _MOST_LISTED = 12
+_DIFFERS_IN_EVERY_RUN = re.compile(r"^(actor|parent|customer)_id: .*\n", re.MULTILINE)
 
 
 class Preamble(NamedTuple):
@@ -49,6 +51,16 @@ async def preamble(agent: Agent, tools: Iterable[AgentTool]) -> Preamble:
     request = msgspec.structs.replace(shared, system=(*shared.system, text_block(agent.identity)))
     name = _digest_of(shared.encode())
     return Preamble(request, digest(f"{name}{agent.identity}".encode()), _prefix(shared, name))
+
+
+def prompt_digest(agent: Agent, tools: Iterable[AgentTool]) -> str:
+    """Of the model and the preamble, for `--reuse`. No id and no date may change it.
+
+    The behavior may hold ids, so reuse compares that apart.
+    """
+    shared = _shared_part(agent.lease.settings, Behavior(), tools)
+    own = _DIFFERS_IN_EVERY_RUN.sub("", agent.identity or "")
+    return digest(msgspec.json.encode([_digest_of(shared.encode()), own, agent.setup.script]))
 
 
 def first_request(child: Blueprint) -> tuple[int, str | None]:

@@ -131,6 +131,7 @@ class Definition(Struct, frozen=True):
     root: Blueprint
     setup: Setup
     notices: tuple[str, ...] = ()
+    recording: dict[str, str] = {}  # of the earlier run that it reuses, as in store/recording.py
 
     def uses_the_api(self) -> bool:
         return self.setup.script is None and self.root.calls_a_model()

@@ -107,6 +107,18 @@ class ModelRetried(_Event, frozen=True, tag="model_retry"):
     request_id: str | None = None
 
 
+class ReuseStarted(_Event, frozen=True, tag="reuse_start"):
+    earlier_run_id: str
+
+
+class ModelReused(_Event, frozen=True, tag="model_reuse"):
+    saved_usd: float
+
+
+class ReuseEnded(_Event, frozen=True, tag="reuse_end"):
+    reason: str
+
+
 class ToolCalled(_Event, frozen=True, tag="tool_call"):
     tool: str
     call_id: str
@@ -144,6 +156,7 @@ class RunStopped(_Event, frozen=True):
     actors: int
     model_calls: int
     changed_files: tuple[str, ...] | None = None  # absent in format 1
+    reused_calls: int = 0
 
 
 class RunPaused(RunStopped, frozen=True, tag="run_pause"):
@@ -169,6 +182,9 @@ Event = (
     | ActorEnded
     | ModelCalled
     | ModelRetried
+    | ReuseStarted
+    | ModelReused
+    | ReuseEnded
     | ToolCalled
     | ToolReturned
     | ToolDecided

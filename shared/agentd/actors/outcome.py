@@ -33,6 +33,7 @@ class Outcome(Struct, frozen=True):
     model_calls: int
     handoffs: tuple[Handoff, ...] = ()
     changed_files: tuple[str, ...] = ()
+    reused_calls: int = 0
 
     @classmethod
     def at(cls, stop: "RunStopped") -> Self:
@@ -48,4 +49,5 @@ class Outcome(Struct, frozen=True):
             model_calls=stop.model_calls,
             handoffs=stop.handoffs,
             changed_files=stop.changed_files or (),
+            reused_calls=stop.reused_calls,
         )

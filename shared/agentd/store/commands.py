@@ -7,7 +7,7 @@ import msgspec
 from agentd.actors.blueprint import Definition
 from agentd.actors.ids import new_id
 from agentd.actors.money import nanos
-from agentd.store import encoding
+from agentd.store import encoding, recording
 from agentd.store.connection import Connection
 from agentd.store.refusals import IdTaken
 
@@ -15,6 +15,7 @@ from agentd.store.refusals import IdTaken
 async def submit(redis: Connection, run_id: str, definition: Definition) -> str:
     """Starts the run, and gives its root's id."""
     root, setup = definition.root, definition.setup
+    await recording.store(redis, run_id, definition.recording)
     while True:
         root_id = new_id(root.name)
         child = encoding.child(root_id, root)

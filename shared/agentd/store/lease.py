@@ -83,6 +83,7 @@ class LeasedActor(Struct, frozen=True, kw_only=True):
     length: int
     opened: str | None = None  # the last record, if a turn has just been opened
     hold: Hold | None = None  # for its first call, if its workflow has requested that
+    is_reusing: bool = False  # its counterpart in an earlier run may have its next reply
     alone: bool
     settings: str = ""  # a workflow needs neither: its steps have their own
     capabilities: str = ""
@@ -104,7 +105,7 @@ class Lease:
     ) -> None:
         self.redis, self.actor = redis, taken
         self.calls, self.failures = taken.calls, taken.failures
-        self.raised_tokens = taken.raised_tokens
+        self.raised_tokens, self.is_reusing = taken.raised_tokens, taken.is_reusing
         self._on_release, self._first_hold = on_release, taken.hold
         self._unsent: list[dict[str, Any]] = []
         self._posted: list[asyncio.Future[Any]] = []

@@ -43,6 +43,11 @@ FIELDS.actor = {
   asks_about = TEXT, -- the call that waits for approval
   dispatched = TEXT, -- the call that has been handed to a runner
 
+  -- Its counterpart in an earlier run, as in lib/reuse.lua
+  counterpart = TEXT,
+  reusing = FLAG, -- it has been told the same so far
+  reused = NUMBER, -- replies that it has copied
+
   -- Its mail
   unread_mail = NUMBER,
   unread_urgent = NUMBER, -- those of the unread mail that may join a turn
@@ -87,6 +92,10 @@ FIELDS.run = {
   halted = FLAG, -- it was interrupted, and starts nothing new
   ending = TEXT, -- the status that it will end with, unless that is 'completed'
   reason = TEXT,
+
+  -- The earlier run that it reuses
+  reuses = TEXT,
+  reused_calls = NUMBER,
 
   -- Its approvals
   always_approved = TEXT, -- a JSON object: for each tool, the decision that covers all its calls

@@ -15,7 +15,6 @@ do
     call('HSET', key(actor, 'capabilities'), unpack(to_list(child.capabilities)))
     call('SET', key(actor, 'settings'), child.settings)
     Actor.set_behavior(actor, child.behavior)
-    if child.first_call then call('SET', key(actor, 'first_call'), child.first_call) end
     if child.workflow then Actor.append(actor, child.workflow) end
     for _, record in ipairs(child.history or {}) do
       Actor.append(actor, record)
@@ -36,6 +35,10 @@ do
       item = child.item and Events.summary(child.item),
       behavior = Events.summary(child.behavior.prompt) },
       { capabilities = object({}, child.capabilities) })
+    Reuse.match(actor, parent, child)
+    if child.first_call and not actor.reusing then
+      call('SET', key(actor, 'first_call'), child.first_call)
+    end
     Mail.send(parent or actor, { kind = 'task', from = actor.parent or HUMAN, to = actor.id,
       customer = customer, context = child.context }, plain(child.task))
     Actor.wake(actor)

@@ -20,7 +20,7 @@ do
     local leased = { id = actor.id, token = actor.lease, run = run.id, name = actor.name,
       kind = actor.kind, parent = actor.parent, customer = actor.customer, calls = actor.calls,
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
-      raised_tokens = actor.raised_tokens,
+      raised_tokens = actor.raised_tokens, is_reusing = actor.reusing and true,
       hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
     if actor.kind ~= 'workflow' then
       leased.run_began_ms = tonumber(call('ZSCORE', 'agentd:runs', run.id))
