@@ -21,7 +21,7 @@ from agentd.store.encoding import json_text
 from agentd.store.recording import RecordedReply, Recording, histories
 from agentd.store.refusals import refusal
 
-_AT_ONCE = 200  # histories in one read
+_AT_ONCE = 50  # histories in one read
 
 
 async def with_reuse(backend: Backend, definition: Definition, earlier: str) -> Definition:

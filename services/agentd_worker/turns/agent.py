@@ -44,7 +44,7 @@ async def _ask_model(agent: Agent) -> None:
     conversation, tools = agent.conversation, await offered_tools(agent)
     opening = await preamble(agent, tools.values())
     if opening.fingerprint != conversation.fingerprint:
-        agent.note(PromptChanged(opening.fingerprint, await prompt_digest(agent, tools.values())))
+        agent.note(PromptChanged(opening.fingerprint, prompt_digest(agent, tools.values())))
     if await reuse_reply(agent):
         return
     # With no tools there is seldom a second call, which alone would repay writing the cache.
