@@ -18,6 +18,7 @@ from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
 from agentd_worker.turns.agent import take_turn
 from agentd_worker.turns.shell import take_shell_turn
+from agentd_worker.turns.template import fill_in_task
 
 log = logging.getLogger(__name__)
 TICK = 1.0
@@ -155,6 +156,7 @@ class Worker:
         if actor.kind == "shell":
             await take_shell_turn(agent, history)
             return
+        await fill_in_task(agent, history)  # if it has to wait, the conversation is not kept
         with suppress(LeaseEnded):
             await take_turn(agent)
         worker.conversations.keep(actor.id, conversation)

@@ -10,6 +10,8 @@ from agentd.actors.money import Price
 
 OPENING = "${{"  # of an expression in a step
 DEFAULT_MAX_TOKENS = 32_000
+# In a task's context, this key marks a task whose placeholders a worker has yet to fill in.
+TEMPLATE = "agentd:template"
 Kind = Literal["agent", "workflow", "shell"]
 
 
@@ -47,6 +49,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     chose_network: bool = False  # it or an ancestor did not take the root's, so `resume` adds none
     env: dict[str, str] = {}
     approve: tuple[str, ...] = ()
+    # A command that matches a pattern in each of these lists needs no approval.
+    allowed_commands: tuple[tuple[str, ...], ...] = ()
     withheld: tuple[str, ...] = ()  # MCP tools taken out of a grant for their whole server
     mcp_servers: dict[str, McpServer] = {}
 

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from agentd.tools.commands.syntax import nodes_of, parse_command
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -43,11 +45,8 @@ def failed_command(command: str, log: str) -> str | None:
 
 
 def _guard_stages(command: str) -> str:
-    import tree_sitter_bash  # most steps have no pipeline
-    from tree_sitter import Language, Parser
-
     source = command.encode()
-    root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
+    root = parse_command(source)
     if root.has_error:
         return command
     insertions = [insertion for pipe in _pipes(root) for insertion in _guard(pipe, source)]
@@ -57,10 +56,7 @@ def _guard_stages(command: str) -> str:
 
 
 def _pipes(root: "Node") -> Iterator["Node"]:
-    due = [root]
-    while due:
-        node = due.pop()
-        due += node.children
+    for node in nodes_of(root):
         if node.type == "pipeline":
             yield from (child for child in node.children if child.type in ("|", "|&"))
 
