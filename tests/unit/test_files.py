@@ -48,7 +48,7 @@ CLEAN = "---\ntools: [read]\ncapabilities:\n  cost_limit: 2.5\ntimeout: 90\n---\
         CLEAN.replace("2.5", "$2.50").replace("90", "1m 30s"),
         CLEAN.replace("2.5", "250 cents").replace("90", "1.5 Minutes"),
         CLEAN.replace("capabilities:\n  cost_limit: 2.5", "max_cost_cents: 250"),
-        CLEAN.replace("tools", "description: Use it: when [x] # y\n  and: more\nallowed-tools"),
+        CLEAN.replace("tools", "description: Use it: when [x] # y\n  and: more\ntools"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
@@ -120,15 +120,15 @@ def test_input_takes_the_place_of_arguments_or_is_appended(read):
 
 
 def test_claude_code_files_get_no_more_authority_than_they_ask_for(read):
-    front = "tools: Read, Bash(git add:*, git diff), MultiEdit, Write, WebFetch\n"
+    front = "tools: Read, Bash(git add:*, git diff), MultiEdit, Write, WebSearch\n"
     front += "disallowedTools: Write\npermissionMode: plan\nmaxTurns: 4"
     definition = read(f"---\n{front}\n---\nGo.")
     root = definition.root
     assert root.capabilities.tools == root.behavior.tools == ("read", "bash", "edit")
     assert (root.settings.approve, root.settings.max_iterations) == (("bash",), 4)
     assert root.capabilities.files == (Grant(".", "read-only"),)
-    assert "WebFetch" in definition.notices[0]
-    assert read("---\ntools: WebFetch\n---\nGo.").root.capabilities.tools == ()
+    assert "WebSearch" in definition.notices[0]
+    assert read("---\ntools: WebSearch\n---\nGo.").root.capabilities.tools == ()
 
 
 def test_with_no_sandbox_bash_is_left_out_and_asking_for_it_is_an_error(read):

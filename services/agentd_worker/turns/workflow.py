@@ -1,6 +1,6 @@
 """The turn of a workflow's root: it reads the results that have come, and launches what is due."""
 
-from agentd.actors.blueprint import Blueprint
+from agentd.actors.blueprint import TEMPLATE, Blueprint
 from agentd.actors.ids import new_id
 from agentd.actors.records import Launched
 from agentd.store.lease import HoldRequest, Lease
@@ -50,7 +50,7 @@ async def _launch(lease: Lease, progress: Progress) -> None:
 
 def _first_hold(child: Blueprint) -> HoldRequest | None:
     """Works out the first call's hold, so that `take` can reserve it without another round trip."""
-    if child.kind != "agent" or child.settings.mcp_servers:
+    if child.kind != "agent" or child.settings.mcp_servers or TEMPLATE in child.context:
         return None
     size, shared_prefix = first_request(child)
     estimate = Estimate(size, size, child.settings.max_tokens, shared_prefix)

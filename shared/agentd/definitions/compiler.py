@@ -15,9 +15,9 @@ from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.step_checks import StepInFile, check_steps
+from agentd.definitions.task_body import step_task
 from agentd.errors import suggest
 
-ARGUMENTS = "$ARGUMENTS"
 _DECLARATION = {"description", "required", "default", "type"}  # as other tools declare inputs
 _MOST_TEXT = 16 * MAX_BYTES  # of all steps, counting a file once for each step that runs it
 
@@ -140,13 +140,9 @@ class Compiler:
         child = resolve_blueprint(layers, name, "agent")
         if OPENING in body:
             layers.loading.notice(f"{file} is given word for word. Pass values to it under `with`.")
-        if keys.for_each is None:
-            return replace(child, task=body.replace(ARGUMENTS, "(see the context below)"))
-        prompt = "\n\n".join(
-            filter(None, [child.behavior.prompt, body.replace(ARGUMENTS, "your item")])
+        return step_task(
+            child, body, layer.place, layers.loading, has_items=keys.for_each is not None
         )
-        task = "Follow your instructions for this item."
-        return replace(child, task=task, behavior=replace(child.behavior, prompt=prompt))
 
 
 def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:

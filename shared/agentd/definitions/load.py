@@ -1,6 +1,5 @@
 """From a file and the user's options to a definition, or to every mistake in them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +11,15 @@ from agentd.actors.blueprint import Blueprint, Definition, Setup
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.network import hosts_from_option, with_hosts
 from agentd.actors.tool_names import mcp_server_of
-from agentd.definitions.compiler import ARGUMENTS, Compiler, parse
+from agentd.definitions.compiler import Compiler, parse
+from agentd.definitions.parsing.claude_files import is_skill
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.script import load_script
+from agentd.definitions.task_body import ARGUMENTS, root_task
 from agentd.errors import AgentdError, suggest
 from agentd.pricing import known_model
 from agentd.text import as_text, parse_json, well_formed
@@ -56,21 +57,23 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     layer, body = _literal(file, text, problems) if is_literal else parse(file, text, problems)
     layer = _overruled(layer, options)
     layers = Layers([layer], [], None, loading)
-    name = layer.keys.name or well_formed(file.stem)
+    name = layer.keys.name or well_formed(
+        file.resolve().parent.name if is_skill(file) else file.stem
+    )
     if isinstance(layer.keys, WorkflowKeys):
         root = _with_inputs(Compiler(loading).workflow(layers, name), options, layer.place)
         root = replace(root, context={"input": given} if given else {})
     else:
         if options.inputs:
             layer.place.report("--input is for workflows. Give a task its input as TEXT.")
-        if len(body) + body.count(ARGUMENTS) * len(given) > 2 * MAX_BYTES:
-            raise AgentdError(f"{file}:1: with its input filled in, the task is {TOO_LARGE}.")
-        has_a_place = ARGUMENTS in body and not is_literal
-        task = body.replace(ARGUMENTS, given) if has_a_place else f"{body}\n\n{given}"
-        root = replace(resolve_blueprint(layers, name, "agent"), task=task.rstrip())
+        root = resolve_blueprint(layers, name, "agent")
+        if is_literal:
+            root = replace(root, task=f"{body}\n\n{given}".rstrip())
+        else:
+            root = root_task(root, body, given, layer.place, loading)
         if body.strip() and not root.task and not options.is_check:
             layer.place.report(f"the task is only {ARGUMENTS}, and no input was given.")
-    _review(loading, root, body, options)
+    _review(loading, root, options)
     script = load_script(options.script, loading.sources, problems) if options.script else None
     problems.raise_any()
     default_files = layer.keys.capabilities.files is None
@@ -83,7 +86,7 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         files=root.capabilities.files,
         sources=tuple(loading.sources.digests.items()),
     )
-    return Definition(root, setup, tuple(loading.notices))
+    return Definition(root, setup, (*problems.notices, *loading.notices))
 
 
 def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
@@ -93,17 +96,13 @@ def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
     return Layer(TaskKeys.model_construct(), Place(file, problems)), text
 
 
-def _review(loading: LoadContext, root: Blueprint, body: str, options: Options) -> None:
+def _review(loading: LoadContext, root: Blueprint, options: Options) -> None:
     """What can be seen only once all the files have been read."""
     for name, place in loading.to_approve.items():
         if (server := mcp_server_of(name)) and server not in loading.servers:
             place.report(f'there is no MCP server "{server}". {suggest(server, loading.servers)}')
     if options.model and (others := loading.models - {root.settings.model.id}):
         loading.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")
-    if options.input and (found := re.search(r"\$\d\b(?![.,]\d)|\$ARGUMENTS\[|!`", body)):
-        loading.notice(
-            f"The task is given word for word: only $ARGUMENTS is filled in, not {found[0]}."
-        )
 
 
 def _overruled(layer: Layer, options: Options) -> Layer:

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Blueprint, Step
-from agentd.text import digest
+from agentd.actors.blueprint import TEMPLATE, Blueprint, Step
+from agentd.text import as_text, digest
 from agentd.workflows.expressions import mentions, render, render_text
 
 _WORTH_SAYING_ONCE = 200  # characters
@@ -50,7 +50,16 @@ def child_for(step: Step, scope: Mapping[str, Any], context: dict[str, Any]) -> 
         if isinstance(v, str) and len(v) > _WORTH_SAYING_ONCE and v in task
     }
     context = {name: value for name, value in context.items() if name not in said}
+    if template := child.context.get(TEMPLATE):
+        context[TEMPLATE] = template | {"input": _input_of(scope, context, values)}
     return replace(child, settings=settings, task=task, context=context | values)
+
+
+def _input_of(scope: Mapping[str, Any], context: dict[str, Any], values: dict[str, Any]) -> str:
+    """For a Claude Code file's placeholders: the item, else `with`, else the command's input."""
+    if "item" in scope:
+        return as_text(scope["item"])
+    return " ".join(map(as_text, values.values())) if values else str(context.get("input", ""))
 
 
 def _with_env(step: Step, written: dict[str, str], values: dict[str, str]) -> Step:

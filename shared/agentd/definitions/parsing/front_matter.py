@@ -3,6 +3,8 @@
 import re
 from difflib import get_close_matches
 
+from agentd.definitions.parsing.claude_files import is_claude_file, key_matters, tolerate
+from agentd.definitions.parsing.entries import EXAMPLE, Entry, split_entries
 from agentd.definitions.parsing.problems import Place, Problems, key_form
 from agentd.definitions.parsing.schema import CapabilityKeys, TaskKeys
 from agentd.definitions.parsing.validation import validate
@@ -16,8 +18,10 @@ _STRAY = re.compile(
     r"^(tools|allowed-tools|disallowedTools|permissionMode|capabilities|max_cost_cents|approve|steps):",
     re.MULTILINE,
 )
-# These are plain text, colons and brackets included, down to the next line that is not indented.
-_PROSE = re.compile(r"^(description|argument-hint):.*(\n+[ \t].*)*", re.MULTILINE | re.IGNORECASE)
+_PROSE = ("description", "argumenthint")  # these are plain text, colons and brackets included
+_LIMIT_WITHOUT_A_COLON = re.compile(
+    r"^(tools|allowed-tools|disallowedTools|permissionMode|max_\w+|cost_limit)\b", re.MULTILINE
+)
 _INDENTED_KEY = re.compile(r"^[ \t]+([\w-]+):", re.MULTILINE)
 
 
@@ -52,12 +56,25 @@ def _refuse_stray_keys(text: str, place: Place) -> None:
         )
 
 
-def _without_prose(match: re.Match[str]) -> str:
-    first, _, rest = match[0].partition("\n")
-    is_block = first.partition(":")[2].strip()[:1] in ("|", ">")
-    if not is_block and _has_known_key(rest, _INDENTED_KEY):
-        return f"{match[1]}: x\n{rest}"  # a key indented by mistake must not vanish in it
-    return f"{match[1]}:" + "\n" * match[0].count("\n")
+def _without_prose(entry: Entry) -> None:
+    """A key that is indented or mistyped by mistake must not vanish in it, so YAML gets that."""
+    rest = "\n".join(entry.lines[1:])
+    outside_examples = EXAMPLE.sub("", rest)
+    is_block = entry.value[:1] in ("|", ">")
+    has_a_key = not is_block and _has_known_key(outside_examples, _INDENTED_KEY)
+    if has_a_key or _LIMIT_WITHOUT_A_COLON.search(outside_examples):
+        entry.lines[0] = f"{entry.key}: [x]"
+    else:
+        entry.rewrite(f"{entry.key}:")
+
+
+def _as_yaml(block: str, place: Place) -> str:
+    entries = split_entries(block, key_matters)
+    for entry in (entry for entry in entries if key_form(entry.key) in _PROSE):
+        _without_prose(entry)
+    if is_claude_file(place.file):
+        tolerate(entries, place)
+    return "\n".join(entry.text for entry in entries)
 
 
 def split_task(text: str, place: Place) -> tuple[TaskKeys, str]:
@@ -84,13 +101,12 @@ def _split(text: str, place: Place) -> tuple[TaskKeys, str]:
             )
         return no_keys, text
     try:
-        yaml_text = _PROSE.sub(_without_prose, block)
-        if not meant and not isinstance(parse_yaml(yaml_text, Place(place.file, Problems())), dict):
+        if not meant and not isinstance(parse_yaml(block, Place(place.file, Problems())), dict):
             return no_keys, text
-        given = parse_yaml(yaml_text, place, first_line)
+        given = parse_yaml(_as_yaml(block, place), place, first_line)
     except BadYaml as error:
         if not meant:
             return no_keys, text
         place.report(error.message, error.line)
         return no_keys, text[closing.end() :]
-    return validate(TaskKeys, given, place), text[closing.end() :]
+    return validate(TaskKeys, {} if given is None else given, place), text[closing.end() :]

@@ -21,6 +21,7 @@ class Problems:
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, int, str], None] = {}
+        self.notices: dict[str, None] = {}  # of what is odd, but no mistake
 
     def add(self, file: str, line: int, message: str) -> None:
         self._found[file, line, one_line(message)[:500]] = None
@@ -51,6 +52,9 @@ class Place:
         path = tuple(map(key_form, self.path))
         known = (self.lines.get(path[:length]) for length in range(len(path), -1, -1))
         self.problems.add(str(self.file), line or next(filter(None, known), 1), message)
+
+    def notice(self, message: str) -> None:
+        self.problems.notices[one_line(f"{self.file}: {message}")] = None
 
     def beside(self, name: str) -> Path:
         return Path(os.path.normpath(self.file.parent / name))

@@ -77,7 +77,10 @@ Positive = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_whole)]
 Path = Annotated[str, AfterValidator(normal_path)]
 Variables = dict[Annotated[str, AfterValidator(_variable)], Text]
 Folded = BeforeValidator(_folded)
-DESCRIPTIVE = ("title", "description", "tags", "color", "argument_hint")
+DESCRIPTIVE = (
+    *("title", "description", "tags", "color", "argument-hint"),
+    *("license", "version", "author", "metadata", "disable-model-invocation", "user-invocable"),
+)
 
 
 class Keys(BaseModel):
@@ -111,7 +114,7 @@ class Keys(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _never_empty(cls, value: Any, info: Any) -> Any:
-        if value is None and info.field_name not in DESCRIPTIVE:
+        if value is None and info.field_name.replace("_", "-") not in DESCRIPTIVE:
             raise ValueError("has no value. Give one, or remove the key.")
         return value
 
@@ -160,7 +163,8 @@ class TaskKeys(Keys):
     effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], Folded] | None = None
     max_tokens: Positive | None = None
     system_prompt: Text | None = None
-    tools: Names | None = Field(None, validation_alias=AliasChoices("tools", "allowed-tools"))
+    tools: Names | None = None
+    allowed_tools: Names | None = Field(None, validation_alias="allowed-tools")
     disallowed_tools: Names = Field([], validation_alias="disallowedTools")
     permission_mode: Annotated[str, AfterValidator(_mode)] | None = Field(
         None, validation_alias="permissionMode"
@@ -187,10 +191,20 @@ class TaskKeys(Keys):
     description: Any = None
     tags: Any = None
     color: Any = None
+    license: Any = None
+    version: Any = None
+    author: Any = None
+    metadata: Any = None
     argument_hint: Any = Field(None, validation_alias="argument-hint")
     # These say only who may start a file in Claude Code.
-    model_invocation: Any = Field(None, validation_alias="disable-model-invocation")
+    disable_model_invocation: Any = Field(None, validation_alias="disable-model-invocation")
     user_invocable: Any = Field(None, validation_alias="user-invocable")
+
+    @model_validator(mode="after")
+    def _one_list_of_tools(self) -> "TaskKeys":
+        if self.tools is not None and self.allowed_tools is not None:
+            raise ValueError('"tools" and "allowed-tools" both list the tools. Keep one.')
+        return self
 
 
 class StepKeys(TaskKeys):

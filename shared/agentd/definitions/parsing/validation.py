@@ -10,7 +10,7 @@ from agentd.definitions.parsing.schema import CapabilityKeys, GrantKeys, Keys, P
 from agentd.errors import suggest
 
 K = TypeVar("K", bound=Keys)
-_CLAUDE_CODE_ONLY = ("agent", "background", "context", "hooks", "isolation", "memory", "skills")
+_CLAUDE_CODE_ONLY = ("agent", "background", "context", "isolation", "memory", "skills")
 _NESTED: dict[object, type[Keys]] = {
     "capabilities": CapabilityKeys,
     "files": GrantKeys,
@@ -47,6 +47,8 @@ def _explain(kind: type[Keys], mistake: ErrorDetails) -> str:
             and "capabilities" in kind.model_fields
         ):
             return f'"{key}" belongs under "capabilities".'
+        if key_form(key) == "hooks":
+            return 'agentd has nothing like "hooks", and cannot guard what they do. Remove the key.'
         if key_form(key) in _CLAUDE_CODE_ONLY:
             return f'agentd has nothing like Claude Code\'s "{key}". Remove the key.'
         owner = next((_NESTED[p] for p in reversed(path[:-1]) if p in _NESTED), kind)

@@ -8,6 +8,7 @@ from agentd.actors.blueprint import Blueprint
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.schema import TaskKeys
 from agentd.definitions.sources import Sources
+from agentd.text import well_formed
 from agentd.tools.host import Host
 
 
@@ -36,6 +37,13 @@ class LoadContext:
         """The workspace, if this machine sees what the workers see."""
         root = Path(self.host.root) if self.host else None
         return root / workspace if root and root.is_dir() else None
+
+    def folder_of(self, file: Path) -> str:
+        """The file's folder as tools see it. For workers elsewhere, their root is this folder."""
+        folder, here = file.resolve().parent, Path.cwd().resolve()
+        if self.host and not self.folder(".") and folder.is_relative_to(here):
+            folder = Path(self.host.root, folder.relative_to(here))
+        return well_formed(str(folder))
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,12 @@ _OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
 def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
     settings = _settings(layers, kind)
     tools = resolve_tools(layers, kind, settings)
-    settings = replace(settings, approve=tools.approve, withheld=tools.withheld)
+    settings = replace(
+        settings,
+        approve=tools.approve,
+        withheld=tools.withheld,
+        allowed_commands=tools.allowed_commands,
+    )
     behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", tools.whitelist)
     layers.loading.servers |= settings.mcp_servers.keys()
     if kind == "agent":

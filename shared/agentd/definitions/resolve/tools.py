@@ -1,5 +1,6 @@
 """Resolving which tools an actor of a file is granted, is shown, and needs approval for."""
 
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,43 +8,71 @@ from agentd.actors.blueprint import Kind, Settings
 from agentd.actors.tool_names import ALL_MCP_TOOLS, covers, is_mcp, mcp_server_of
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.tool_lists import ToolList, own_tool_names, read_tools
-from agentd.definitions.resolve.layers import Layers
+from agentd.definitions.resolve.layers import Layer, Layers
+from agentd.placeholders import FOLDER
 from agentd.tools.builtin import builtin_tools
+
+_READERS = ("read", "glob", "grep")
 
 
 class ResolvedTools(NamedTuple):
     granted: tuple[str, ...]
     whitelist: tuple[str, ...]
     approve: tuple[str, ...]
-    withheld: tuple[str, ...]  # as in Settings
+    withheld: tuple[str, ...]  # these two as in Settings
+    allowed_commands: tuple[tuple[str, ...], ...]
 
 
 def resolve_tools(layers: Layers, kind: Kind, settings: Settings) -> ResolvedTools:
     grant = _read(layers, *layers.granted("tools"), settings, kind)
-    whitelist = _read(layers, *layers.first("tools"), settings, kind) if kind == "agent" else None
-    by_pattern = [name for listed in (grant, whitelist) if listed for name in listed.by_pattern]
+    source = next((layer for layer in layers.all if _listed(layer)[0] is not None), None)
+    written, place = _listed(source or layers.own[0])
+    whitelist = _read(layers, written, place, settings, kind) if kind == "agent" else None
+    lists = [listed for listed in (grant, whitelist) if listed]
     if kind == "shell":
         grant = _read(layers, ["bash"], layers.own[0].place.at("shell"), settings, kind)
-    elif grant is None and _whitelist_is_the_grant(layers):
+    elif grant is None and source and source.keys.capabilities.tools is None:
         grant = whitelist
+    if whitelist and source and source.keys.allowed_tools is not None:
+        whitelist.names += _readers(layers, None if grant is whitelist else grant, whitelist)
     granted = grant.names if grant else _default_grant(layers, settings, kind)
     shown = whitelist.names if whitelist else granted
     for name in (name for name in shown if not covers(granted, name)):
-        layers.first("tools")[1].report(f'the tool "{name}" is not in capabilities.tools.')
+        place.report(f'the tool "{name}" is not in capabilities.tools.')
     denied = _denied(layers) if kind == "agent" else []
     inherited = layers.parent.settings.approve if layers.parent else ()
+    by_pattern = [name for listed in lists for name in listed.by_pattern]
+    to_approve = _to_approve(layers)
     return ResolvedTools(
         granted=tuple(name for name in granted if not covers(denied, name)),
         whitelist=tuple(name for name in shown if kind == "agent" and not covers(denied, name)),
-        approve=tuple(dict.fromkeys([*inherited, *by_pattern, *_to_approve(layers)])),
+        approve=tuple(dict.fromkeys([*inherited, *by_pattern, *to_approve])),
         withheld=tuple(filter(is_mcp, denied)),
+        allowed_commands=() if "bash" in to_approve else _allowed_commands(layers, lists),
     )
 
 
-def _whitelist_is_the_grant(layers: Layers) -> bool:
-    """It is, unless the file that gives `tools` gives `capabilities.tools` too."""
-    source = next((layer for layer in layers.all if layer.keys.tools is not None), None)
-    return source is not None and source.keys.capabilities.tools is None
+def _listed(layer: Layer) -> tuple[list[str] | None, Place]:
+    """The whitelist. It is also the grant, unless its layer gives `capabilities.tools` too."""
+    if layer.keys.allowed_tools is not None:
+        return layer.keys.allowed_tools, layer.place.at("allowed-tools")
+    return layer.keys.tools, layer.place.at("tools")
+
+
+def _readers(layers: Layers, grant: ToolList | None, whitelist: ToolList) -> list[str]:
+    """Claude Code never asks before these, so `allowed-tools` seldom lists them."""
+    above = layers.parent.capabilities.tools if layers.parent else _READERS
+    available = grant.names if grant else above
+    return [name for name in _READERS if name in available and name not in whitelist.names]
+
+
+def _allowed_commands(layers: Layers, lists: list[ToolList]) -> tuple[tuple[str, ...], ...]:
+    """A step's patterns narrow those of its workflow, and never lift its `approve`."""
+    above = layers.parent.settings if layers.parent else None
+    if above and "bash" in above.approve and not above.allowed_commands:
+        return ()
+    own = [tuple(listed.commands) for listed in lists if "bash" in listed.by_pattern]
+    return (*(above.allowed_commands if above else ()), *own)
 
 
 def _to_approve(layers: Layers) -> list[str]:
@@ -105,4 +134,7 @@ def _read(
         )
     for name, problem in _unusable(layers, tools.names, settings, kind).items():
         place.report(f"{name} cannot run: {problem}")
-    return ToolList([name for name in tools.names if name not in unserved], tools.by_pattern)
+    commands = [
+        p.replace(FOLDER, shlex.quote(layers.loading.folder_of(place.file))) for p in tools.commands
+    ]
+    return ToolList([n for n in tools.names if n not in unserved], tools.by_pattern, commands)
