@@ -6,12 +6,18 @@ from agentd.actors.records import ToolCall
 from agentd.actors.tool_names import covers
 from agentd.errors import ToolError
 from agentd.text import as_text
+from agentd.tools.commands.patterns import is_allowed
 from agentd_worker.agent import Agent
 from agentd_worker.tools.invocation import AgentTool
 
 
 def needs_approval(agent: Agent, call: ToolCall, tool: AgentTool) -> bool:
-    return any(covers(agent.lease.settings.approve, name) for name in (tool.name, *tool.aliases))
+    settings = agent.lease.settings
+    if tool.name == "bash" and is_allowed(
+        str(call.input.get("command")), settings.allowed_commands
+    ):
+        return False
+    return any(covers(settings.approve, name) for name in (tool.name, *tool.aliases))
 
 
 async def require_approval(agent: Agent, call: ToolCall, tool: AgentTool) -> None:
