@@ -1,10 +1,13 @@
 """What every command does as a process: its event loop, its two streams and its exit code."""
 
+import errno
 import gc
 import os
 import resource
+import signal
+import stat
 import sys
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
@@ -30,6 +33,30 @@ def finish(command: Coroutine[Any, Any, int]) -> NoReturn:
     sys.exit(uvloop.run(command))
 
 
+def open_missing_streams() -> None:
+    """Stands /dev/null in for one that was closed at the start, or a socket would get its number."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (open until the process ends)
+
+
+def on_stop_signals(handler: Callable[[], object]) -> None:
+    """Calls it for each SIGINT and SIGTERM, and for SIGHUP unless under nohup."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+
+    def hang_up() -> None:
+        # A terminal that closes sends one, and its shell another, which must not count as a second.
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)
+        handler()
+
+    loop.add_signal_handler(signal.SIGINT, handler)
+    loop.add_signal_handler(signal.SIGTERM, handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        loop.add_signal_handler(signal.SIGHUP, hang_up)
+
+
 def prepare_for_long_work() -> None:
     """For a command that goes on for long, once it has imported what it needs."""
     gc.freeze()
@@ -53,8 +80,7 @@ def emit(text: str) -> None:
     """To standard output: as it is for a program, and harmless for a terminal."""
     from agentd.text import printable
 
-    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode() + b"\n")
-    sys.stdout.flush()
+    _write((printable(text) if sys.stdout.isatty() else text).encode() + b"\n")
 
 
 def emit_bytes(data: bytes) -> None:
@@ -62,7 +88,18 @@ def emit_bytes(data: bytes) -> None:
     if sys.stdout.isatty() and data:
         emit(data.decode(errors="replace").removesuffix("\n"))
     else:
+        _write(data)
+
+
+def _write(data: bytes) -> None:
+    """That the reader has gone is no error, as a full disk is."""
+    try:
         sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+    except OSError as error:
+        has_hung_up = error.errno == errno.EIO and stat.S_ISCHR(os.fstat(1).st_mode)
+        if not isinstance(error, ConnectionError) and not has_hung_up:
+            raise
 
 
 def emit_json(value: object) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -38,9 +39,13 @@ class Runner:
         calls: set[asyncio.Task[None]] = set()
         drafts = Drafts()
         publishing = asyncio.create_task(self._queue.publish(drafts))
+        next_tick = 0.0
         try:
             while calls or not self._shutting_down:
-                self._on_tick()
+                if time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + RENEWAL
+                    await self._queue.tick(self._toolchain)
+                    self._on_tick()
                 if self._shutting_down or len(calls) >= self._concurrency:
                     await asyncio.wait(calls, timeout=RENEWAL, return_when=asyncio.FIRST_COMPLETED)
                 elif job := await self._queue.receive(self._toolchain):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -53,44 +53,59 @@ def first_and_last(path: Path) -> list[Event]:
 
 
 class Tail:
-    """Reads on from where it stopped."""
+    """Reads on from where it stopped, or from the start if the file has been written anew."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._position = path, 0
+        self._path, self._position, self._ending = path, 0, b""
 
     def read(self) -> list[Event]:
         if not self._path.exists():
             return []
         with self._path.open("rb") as file:
-            file.seek(self._position)
+            file.seek(self._position - len(self._ending))
+            if file.read(len(self._ending)) != self._ending:
+                self._position, self._ending = file.seek(0), b""
             data = file.read()
         whole = data[: data.rfind(b"\n") + 1]
         self._position += len(whole)
+        self._ending = whole[whole.rfind(b"\n", 0, -1) + 1 :] or self._ending
         return _decode(whole, self._path)
 
 
+class End(NamedTuple):
+    """The last event of a file, which is thereby its own cursor."""
+
+    seq: int = 0
+    line: str | None = None
+
+
 @contextmanager
-def _locked(path: Path) -> Iterator[tuple[BinaryIO, int]]:
-    """The file with any torn line cut off, and its last `seq`: the file is its own cursor."""
+def _locked(path: Path) -> Iterator[tuple[BinaryIO, End]]:
+    """The file, with any torn line cut off."""
     with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        line, end = _last_line(file)
-        file.truncate(end)
-        yield file, _decode(line, path)[0].seq if line else 0
+        line, size = _last_line(file)
+        file.truncate(size)
+        yield file, End(_decode(line, path)[0].seq, line.decode()) if line else End()
 
 
-def last_seq(path: Path) -> int:
-    with _locked(path) as (_, seq):
-        return seq
+def end_of(path: Path) -> End:
+    with _locked(path) as (_, end):
+        return end
 
 
-def append(path: Path, after: int, lines: list[str], *, is_last: bool) -> int:
-    """Adds those of the events after that `seq` which continue the file. Gives its last `seq`."""
-    with _locked(path) as (file, seq):
-        if not after <= seq < after + len(lines):  # another process has written them meanwhile
-            return seq
-        file.write("".join(f"{line}\n" for line in lines[seq - after :]).encode())
+def append(path: Path, after: End, lines: list[str], *, replaces: bool, is_last: bool) -> bool:
+    """Adds the lines, or with `replaces` begins the file anew with them.
+
+    Gives False if the file no longer ends at `after`, since another process has written meanwhile.
+    """
+    with _locked(path) as (file, end):
+        if end != after:
+            return False
+        if replaces:
+            file.truncate(0)
+        file.write("".join(f"{line}\n" for line in lines).encode())
         file.flush()
         if is_last:
             os.fsync(file)  # from now on Redis may forget the run
-        return after + len(lines)
+        return True

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,7 @@ from agentd.changes import saved_work
 from agentd.errors import AgentdError
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
+from agentd.store.event_cursor import EventCursor
 from agentd_watcher import jsonl
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,13 @@ def prepare(home: Path) -> None:
         raise AgentdError(
             f"Cannot write to {home}: {error.strerror}. Set AGENTD_HOME to a folder that has room."
         ) from None
+
+
+def forget_actors(home: Path, run_id: str) -> None:
+    """Deletes the folders of a run's actors. Its events say which they are, and stay."""
+    for event in jsonl.Tail(jsonl.events_file(home, run_id)).read():
+        if isinstance(event, ActorCreated) and event.child_id.replace("-", "").isalnum():
+            shutil.rmtree(home / "actors" / event.child_id, ignore_errors=True)
 
 
 class Mirror:
@@ -64,12 +73,16 @@ class Mirror:
         await self.catch_up()
 
     async def _purge(self, retention: float) -> None:
-        if deleted := await commands.purge(self._redis, retention):
-            home = environment.saved_work_folder(self._home, embedded=False)
-            try:
-                await asyncio.to_thread(saved_work.forget, home, deleted)
-            except (OSError, AgentdError) as error:
-                log.warning("cannot delete the saved work of %s: %s", sorted(deleted), error)
+        try:
+            if deleted := await commands.purge(self._redis, retention):
+                await asyncio.to_thread(self._forget, deleted)
+        except (OSError, AgentdError) as error:
+            log.warning("cannot delete all of an expired run: %s", error)
+
+    def _forget(self, run_ids: set[str]) -> None:
+        for run_id in run_ids:
+            forget_actors(self._home, run_id)
+        saved_work.forget(environment.saved_work_folder(self._home, embedded=False), run_ids)
 
     async def catch_up(self) -> bool:
         """Gives whether all is written. What cannot be written stays in Redis until it can."""
@@ -77,7 +90,7 @@ class Mirror:
         for run_id in await queries.unmirrored_runs(self._redis):
             try:
                 await self._mirror(run_id)
-            except (OSError, AgentdError) as error:
+            except (OSError, AgentdError, msgspec.DecodeError) as error:
                 problems[run_id] = str(error)
                 if self._problems.get(run_id) != problems[run_id]:
                     log.warning("cannot write the events of %s yet: %s", run_id, error)
@@ -87,20 +100,30 @@ class Mirror:
     async def _mirror(self, run_id: str) -> None:
         prepare(self._home)
         path = jsonl.events_file(self._home, run_id)
-        seq, has_more = jsonl.last_seq(path), True
-        while has_more and (lines := await queries.event_lines(self._redis, run_id, seq)):
+        while True:
+            end = jsonl.end_of(path)
+            cursor = EventCursor(self._redis, run_id, end.seq, end.line)
+            if not (lines := await cursor.read_lines()):
+                break
             events = decode_events("\n".join(lines))
-            actors = list(
-                {e.actor_id for e in events if isinstance(e, ActorCreated | BehaviorChanged)}
-            )
-            behaviors = await queries.behaviors(self._redis, actors)
             # Behaviors go first: once an event is in the file, it is never looked at again.
-            for actor_id, behavior in zip(actors, behaviors, strict=True):
-                self._write_behavior(actor_id, behavior)
-            seq = jsonl.append(path, seq, lines, is_last=isinstance(events[-1], RunCompleted))
-            has_more = len(lines) == queries.PAGE
-            self._on_events(events)
-        await commands.mark_mirrored(self._redis, run_id, seq)
+            await self._write_behaviors(events)
+            replaces, is_last = events[0].seq == 1, isinstance(events[-1], RunCompleted)
+            if jsonl.append(path, end, lines, replaces=replaces, is_last=is_last):
+                self._on_events(events)
+                if not cursor.has_more:
+                    break
+        await commands.mark_mirrored(self._redis, run_id, cursor.seq)
+
+    async def _write_behaviors(self, events: list[Event]) -> None:
+        ids = list({e.actor_id for e in events if isinstance(e, ActorCreated | BehaviorChanged)})
+        try:
+            behaviors = await queries.behaviors(self._redis, ids)
+        except (AgentdError, TypeError, msgspec.DecodeError) as error:
+            log.warning("cannot read the behaviors in %s: %s", events[0].run_id, error)
+            return  # a damaged key must not keep back the events that tell of it
+        for actor_id, behavior in zip(ids, behaviors, strict=True):
+            self._write_behavior(actor_id, behavior)
 
     def _write_behavior(self, actor_id: str, behavior: Behavior) -> None:
         folder = self._home / "actors" / actor_id

@@ -2,15 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
+import msgspec
+
+from agentd.actors.records import Record
 from agentd.errors import AgentdError
 from agentd.store import live_channel
+from agentd.store.connection import TransitionFailed
 from agentd.store.lease import Lease, LeasedActor, LeaseEnded
 from agentd.store.refusals import LeaseLost
-from agentd.store.worker_session import DueSave, WorkerSession
+from agentd.store.worker_session import DueSave, Tick, WorkerSession
 from agentd.text import well_formed
 from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
@@ -21,8 +26,22 @@ from agentd_worker.turns.shell import take_shell_turn
 from agentd_worker.turns.template import fill_in_task
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 TICK = 1.0
 AT_ONCE = 32  # actors in one take: a busy worker takes work on only as fast as it gets through it
+
+
+class _Unreadable(Exception):
+    """What is stored of an actor or of its run cannot be decoded."""
+
+
+async def _or_else(request: Awaitable[T], default: T) -> T:
+    """One damaged key must not stop the worker. Redis has contained the error already."""
+    try:
+        return await request
+    except TransitionFailed as error:
+        log.error("%s", error)
+        return default
 
 
 class Worker:
@@ -37,6 +56,7 @@ class Worker:
         self._slots: set[str] = set()
         self._running_alone: str | None = None
         self._wants_work, self._wants_tick = asyncio.Event(), asyncio.Event()
+        worker.redis.on_lost_writes = worker.forget_histories
 
     def shutdown(self) -> None:
         """Lets the calls under way finish and hands the actors on. Then `serve` returns."""
@@ -70,7 +90,7 @@ class Worker:
     async def _tick(self) -> None:
         while True:
             self._wants_tick.clear()
-            tick = await self._session.tick()
+            tick = await _or_else(self._session.tick(), Tick())
             self._on_tick()
             await asyncio.sleep(0)  # a turn that has just stopped its own actor ends by itself
             for lease in tick.revoked:
@@ -90,7 +110,7 @@ class Worker:
             self._wants_work.clear()
             room = min(self._concurrency - len(self._slots), AT_ONCE)
             if room > 0 and self._running_alone not in self._slots:
-                taken = await self._session.take(room, idle=not self._slots)
+                taken = await _or_else(self._session.take(room, idle=not self._slots), [])
                 for actor in taken:
                     self._start(actor)
                 if len(taken) == room:
@@ -132,11 +152,12 @@ class Worker:
             await self._run_turn(lease)
         except (LeaseEnded, LeaseLost):
             pass
-        except Exception as error:
-            # Whatever went wrong, the run has to end: the actor fails, and its customer is told.
-            log.exception("a turn failed", extra={"actor_id": lease.actor.id})
-            with suppress(LeaseLost, AgentdError):
-                await lease.fail(f"internal error: {error!a}"[:300])
+        except _Unreadable as error:
+            await _fail_turn(lease, f"damaged: {error}", is_damage=True)
+        except (Exception, BaseExceptionGroup, asyncio.CancelledError) as error:
+            if (turn := asyncio.current_task()) and turn.cancelling():
+                raise
+            await _fail_turn(lease, f"internal error: {error!a}", is_damage=False)
 
     async def _run_turn(self, lease: Lease) -> None:
         actor, worker = lease.actor, self._context
@@ -146,6 +167,21 @@ class Worker:
 
             await take_workflow_turn(lease, worker)
             return
+        try:
+            agent, history = await self._load(lease)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise _Unreadable(f"what Redis holds for {actor.id} cannot be read: {error}") from error
+        if actor.kind == "shell":
+            await take_shell_turn(agent, history)
+            return
+        await fill_in_task(agent, history)  # if it has to wait, the conversation is not kept
+        with suppress(LeaseEnded):
+            await take_turn(agent)
+        worker.conversations.keep(actor.id, agent.conversation)
+
+    async def _load(self, lease: Lease) -> tuple[Agent, list[Record]]:
+        """The actor as its history leaves it, and those records that this worker had not seen."""
+        actor, worker = lease.actor, self._context
         conversation = worker.conversations.take(actor.id) if actor.kind == "agent" else None
         if conversation is None or not actor.start <= conversation.length <= actor.length:
             conversation = Conversation(actor.start, lease.settings.model.window)
@@ -153,10 +189,11 @@ class Worker:
         for record in history:
             conversation.apply(record)
         agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
-        if actor.kind == "shell":
-            await take_shell_turn(agent, history)
-            return
-        await fill_in_task(agent, history)  # if it has to wait, the conversation is not kept
-        with suppress(LeaseEnded):
-            await take_turn(agent)
-        worker.conversations.keep(actor.id, conversation)
+        return agent, history
+
+
+async def _fail_turn(lease: Lease, reason: str, *, is_damage: bool) -> None:
+    """Whatever went wrong, the run has to end."""
+    log.exception("a turn failed", extra={"actor_id": lease.actor.id})
+    with suppress(LeaseLost, AgentdError):
+        await lease.release("fail_turn", reason=reason[:300], is_damage=is_damage)

@@ -22,12 +22,25 @@ from agentd.actors.events import FORMAT
 from agentd.errors import AgentdError
 from agentd.store.program import lua_program
 from agentd.store.refusals import refusal
+from agentd.store.replicas import Acknowledgements, HeldReply
 
 T = TypeVar("T")
 BATCH_SIZE = 128
 TIMEOUT = 3.0  # under a lease's five seconds, so a silently dead connection costs no lease
 _OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, OSError, TimeoutError)
 _PASSING = ("BUSY", "LOADING", "MISCONF", "OOM", "MASTERDOWN", "READONLY", "NOREPLICAS")
+IN_CLUSTER_MODE = (
+    "This Redis runs in cluster mode, which agentd cannot use. Give it one primary, with"
+    " cluster-enabled no."
+)
+FULL = (
+    "Redis is full: it has reached its maxmemory, so runs stand still. Raise maxmemory, or make"
+    " room with `agentd rm RUN` or a shorter AGENTD_RETENTION on the watcher."
+)
+
+
+class TransitionFailed(AgentdError):
+    """A transition met an unexpected error. Redis has failed the run that it was about."""
 
 
 class _Reply(msgspec.Struct):
@@ -35,6 +48,8 @@ class _Reply(msgspec.Struct):
     refused: str | None = None
     detail: str = ""
     error: str | None = None
+    needs_replica: bool = False
+    lost_writes: bool = False
 
 
 _replies = msgspec.json.Decoder(list[_Reply])
@@ -43,6 +58,10 @@ _replies = msgspec.json.Decoder(list[_Reply])
 def _is_passing(error: Exception) -> bool:
     unwritable = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
     return isinstance(error, _OUTAGES + unwritable) or str(error).startswith(_PASSING)
+
+
+def _reason(error: Exception) -> str:
+    return FULL if isinstance(error, exceptions.OutOfMemoryError) else str(error) or "no answer"
 
 
 def without_password(url: str) -> str:
@@ -75,6 +94,10 @@ class Connection:
         self._sender: asyncio.Task[None] | None = None
         self._batches = 0
         self._broken_by: Exception | None = None
+        self._receipt = f"agentd:receipt:{self.name}"
+        self._acknowledgements = Acknowledgements(self.redis, self._receipt, self.persist)
+        self.waits_for_room = False  # a service waits while Redis is full, and a command says so
+        self.on_lost_writes: Callable[[], object] = lambda: None
 
     @classmethod
     @asynccontextmanager
@@ -107,22 +130,34 @@ class Connection:
 
     async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats a request that is safe to repeat, until Redis answers it."""
-        began, timeout, delay = time.monotonic(), TIMEOUT, 0.0
+        waited, timeout, delay = 0.0, TIMEOUT, 0.0
         while True:
+            began = time.monotonic()
             if self._broken_by:
                 raise self._broken_by
             try:
                 async with asyncio.timeout(timeout):
                     return await attempt()
             except (exceptions.RedisError, *_OUTAGES) as error:
-                if not _is_passing(error) or time.monotonic() - began > self._patience:
+                # Any time beyond the timeout has passed while this process was suspended.
+                waited += min(time.monotonic() - began, timeout) + delay
+                if isinstance(error, exceptions.OutOfMemoryError) and not self.waits_for_room:
+                    raise AgentdError(FULL) from None
+                if not _is_passing(error) or (delay and waited > self._patience):
                     raise self._unusable(error) from None
                 if not delay:
-                    self._on_outage(str(error) or "no answer")
+                    self._on_outage(_reason(error))
+                if isinstance(error, exceptions.ReadOnlyError):
+                    await self._leave_former_primary()
                 if isinstance(error, TimeoutError) and timeout < 10:
                     timeout *= 2
             await asyncio.sleep(delay)
             delay = min(delay + 0.05, 0.5)
+
+    async def _leave_former_primary(self) -> None:
+        """After a failover, the same address leads to the new one."""
+        await self._transitions_socket.disconnect()
+        await self.redis.connection_pool.disconnect()
 
     async def _greet(self) -> None:
         try:
@@ -130,6 +165,8 @@ class Connection:
                 stored = await self.redis.get("agentd:format")
         except exceptions.BusyLoadingError:
             stored = await self.persist(partial(self.redis.get, "agentd:format"))
+        except (exceptions.AskError, exceptions.ClusterDownError):
+            raise AgentdError(IN_CLUSTER_MODE) from None
         except (exceptions.RedisError, *_OUTAGES) as error:
             raise self._unusable(error) from None
         if int(stored or FORMAT) > FORMAT:
@@ -137,7 +174,7 @@ class Connection:
 
     def _unusable(self, error: Exception) -> AgentdError:
         return AgentdError(
-            f"Cannot use Redis at {without_password(self.url)}: {str(error) or 'no answer'}\n"
+            f"Cannot use Redis at {without_password(self.url)}: {_reason(error)}\n"
             "Check that it is running, and that AGENTD_REDIS_URL has its address and password."
         )
 
@@ -149,19 +186,26 @@ class Connection:
             transitions = b"[%s]" % b",".join(encoded for encoded, _ in batch)
             arguments = (b"0", self.name.encode(), b"%d" % self._batches, transitions)
             try:
-                raw = await self.persist(partial(self._evaluate, arguments))
-                outcomes = [_outcome(r) for r in _replies.decode(raw)]
+                replies = _replies.decode(await self.persist(partial(self._evaluate, arguments)))
             except Exception as error:
-                outcomes = [error] * len(batch)
-            for (_, future), outcome in zip(batch, outcomes, strict=True):
-                if future.cancelled():
-                    continue
-                if isinstance(outcome, Exception):
-                    future.set_exception(outcome)
-                    future.exception()  # whoever posts without waiting is not warned of it
-                else:
-                    future.set_result(outcome)
+                for _, future in batch:
+                    _fail(future, error)
+                continue
+            if replies[0].lost_writes:
+                self.on_lost_writes()
+            for (_, future), reply in zip(batch, replies, strict=True):
+                self._deliver(future, reply)
         self._sender = None
+
+    def _deliver(self, future: asyncio.Future[Any], reply: _Reply) -> None:
+        if reply.error:
+            _fail(future, TransitionFailed(f"A step in Redis has failed: {reply.error}"))
+        elif reply.refused:
+            _fail(future, refusal(reply.refused, reply.detail))
+        elif reply.needs_replica:
+            self._acknowledgements.hold_back(HeldReply(self._batches, future, reply.ok))
+        elif not future.cancelled():
+            future.set_result(reply.ok)
 
     async def _evaluate(self, arguments: tuple[bytes, ...]) -> Any:
         text, sha = lua_program()
@@ -171,11 +215,6 @@ class Connection:
         except exceptions.NoScriptError:
             await self._transitions_socket.send_command("EVAL", text, *arguments)
             return await self._transitions_socket.read_response(disable_decoding=True)
-        except exceptions.ReadOnlyError:
-            await (
-                self._transitions_socket.disconnect()
-            )  # after a failover, the name leads to the new primary
-            raise
 
     async def _close(self) -> None:
         with suppress(exceptions.RedisError, AgentdError, *_OUTAGES):
@@ -183,14 +222,15 @@ class Connection:
                 if self._batches:
                     self._patience = min(self._patience, 1)
                     await self.post("leave")
-                    await self.redis.delete(f"agentd:receipt:{self.name}")
+                    await self.redis.delete(self._receipt)
         if self._sender:
             self._sender.cancel()
+        self._acknowledgements.close()
         await self._transitions_socket.disconnect(nowait=True)
         await self.redis.aclose()
 
 
-def _outcome(reply: _Reply) -> Any:
-    if reply.error:
-        return RuntimeError(f"a transition failed: {reply.error}")
-    return refusal(reply.refused, reply.detail) if reply.refused else reply.ok
+def _fail(future: asyncio.Future[Any], error: Exception) -> None:
+    if not future.cancelled():
+        future.set_exception(error)
+        future.exception()  # whoever posts without waiting is not warned of it

@@ -12,8 +12,10 @@ from rq.serializers import JSONSerializer
 from agentd.actors.live_text import Drafts
 from agentd.store import live_channel
 from agentd.store.connection import TIMEOUT, Connection
+from agentd.store.refusals import LeaseLost
 
-PATIENCE = 60  # seconds in which some runner has to take a call
+PATIENCE = 60  # seconds for which a call waits while its toolchain has no live runner
+_JOB_SECONDS = 3600  # a call that still waits is queued again every minute
 
 
 class RunnerQueue:
@@ -34,7 +36,7 @@ class RunnerQueue:
                 "agentd_runner.runner.serve_call",
                 args=(actor_id, call_id),
                 timeout=-1,
-                ttl=PATIENCE,
+                ttl=_JOB_SECONDS,
                 result_ttl=0,
                 failure_ttl=PATIENCE,
             )
@@ -61,11 +63,16 @@ class RunnerQueue:
 
         return await self._redis.persist(lambda: asyncio.to_thread(pop))
 
+    async def tick(self, toolchain: str) -> None:
+        """Says that this runner is alive, so that calls wait for it while it is busy."""
+        await self._redis.post("runner_tick", toolchain=toolchain, patience_ms=PATIENCE * 1000)
+
     async def claim(self, actor_id: str, call_id: str) -> str:
         """Gives the request. These three raise LeaseLost if the call is not this runner's."""
-        return str(
-            await self._redis.post("serve_call", actor=actor_id, call_id=call_id, claim=True)
-        )
+        request = await self._redis.post("serve_call", actor=actor_id, call_id=call_id, claim=True)
+        if request is None:
+            raise LeaseLost
+        return str(request)
 
     async def publish(self, drafts: Drafts) -> None:
         await live_channel.publish(self._redis, drafts)

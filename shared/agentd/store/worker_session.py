@@ -11,6 +11,7 @@ from redis import RedisError
 from agentd.store.connection import Connection
 from agentd.store.encoding import json_text, paths
 from agentd.store.lease import LeasedActor
+from agentd.store.refusals import LeaseLost
 from agentd.tools.host import Host
 
 _BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
@@ -35,7 +36,10 @@ class WorkerSession:
         return msgspec.convert(await self._redis.post("tick", info=self._info), Tick)
 
     async def take(self, count: int, *, idle: bool) -> list[LeasedActor]:
-        leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
+        try:
+            leases = await self._redis.post("take", count=count, idle=idle, info=self._info)
+        except LeaseLost:  # a failover came before a replica had them
+            return []
         return [msgspec.convert(lease, LeasedActor) for lease in leases or ()]
 
     async def finish_saving(

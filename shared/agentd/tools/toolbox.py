@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import os
-from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def this_host(
 class Toolbox:
     def __init__(self, host: Host, watcher_home: Path) -> None:
         self.host, self._watcher_home = host, watcher_home
-        self._command_slots = asyncio.Semaphore(MOST_COMMANDS)
+        self.command_slots = asyncio.Semaphore(MOST_COMMANDS)  # a worker's; a runner has its own limit
         self._recent_runs = lru_cache(maxsize=64)(self._open_run)
 
     def of_run(self, run_id: str, setup: Setup) -> RunWorkspace:
@@ -74,5 +73,4 @@ class Toolbox:
         folder_of(self.host, context.call.workspace)
         if tool.needs_sandbox and self.host.sandbox_problem:
             raise ToolError(f"{tool.name} cannot run: {self.host.sandbox_problem}")
-        async with self._command_slots if tool.needs_sandbox else nullcontext():
-            return await tool.run(arguments, context)
+        return await tool.run(arguments, context)

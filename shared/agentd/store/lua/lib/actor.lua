@@ -4,7 +4,8 @@
 do
   local ENDED = { completed = true, failed = true, cancelled = true }
   -- What only a person can end. With nothing else moving, these pause the run.
-  local NEEDS_A_PERSON = { cost_limit = true, api = true, answer = true, approval = true }
+  local NEEDS_A_PERSON =
+    { cost_limit = true, api = true, mcp = true, answer = true, approval = true }
 
   function Actor.get(id)
     return Rows.get('actor', id)
@@ -15,12 +16,12 @@ do
   end
 
   -- A call that queues for money counts: there is always a hold out that will settle.
-  local function can_move(actor)
+  function Actor.can_move(actor)
     return actor.state == 'ready' or actor.state == 'running' or actor.alarm or actor.queued_at
   end
 
   local function leave_state(actor, run)
-    if can_move(actor) then run.moving = run.moving - 1 end
+    if Actor.can_move(actor) then run.moving = run.moving - 1 end
     if actor.entry then Ready.remove(actor) end
     if actor.lease then
       run.leased, actor.lease, actor.worker = run.leased - 1, nil, nil
@@ -51,7 +52,7 @@ do
       Events.emit(actor, 'actor_wait',
         { waiting_for = why.waiting_for, detail = why.detail }, why.raw)
     end
-    if can_move(actor) then run.moving = run.moving + 1 end
+    if Actor.can_move(actor) then run.moving = run.moving + 1 end
     Run.needs_review(run)
   end
 
@@ -75,7 +76,9 @@ do
   end
 
   function Actor.append(actor, record)
-    actor.length = call('RPUSH', key(actor, 'history'), record)
+    local length = call('RPUSH', key(actor, 'history'), record)
+    actor.length = actor.length + 1
+    assert(length == actor.length, 'a history has lost records')
   end
 
   function Actor.set_behavior(actor, behavior)

@@ -48,24 +48,42 @@ do
     end
   end
 
+  -- The actor that a stream's entry stands for. An entry that stands for none is deleted.
+  local function actor_at(stream, entry)
+    local ok, actor = pcall(Actor.get, entry[2][2])
+    if ok and actor and actor.run and actor.entry == entry[1] then return actor end
+    call('XACK', stream, GROUP, entry[1])
+    call('XDEL', stream, entry[1])
+  end
+
   -- The next actors on a stream. Their entries stay pending under this worker's name.
   function Ready.read(stream, count)
     local actors = {}
-    local read = call('XREADGROUP', 'GROUP', GROUP, CLIENT, 'COUNT', digits(count),
+    local read = redis.pcall('XREADGROUP', 'GROUP', GROUP, CLIENT, 'COUNT', digits(count),
       'STREAMS', stream, '>')
-    for i, entry in ipairs(read and read[1] and read[1][2] or {}) do
-      actors[i] = Actor.get(entry[2][2])
+    if read and read.err then Keys.discard_mistyped_shared() end -- which also makes the group
+    for _, entry in ipairs(read and read[1] and read[1][2] or {}) do
+      actors[#actors + 1] = actor_at(stream, entry)
     end
     untaken = untaken - #actors
     return actors
   end
 
+  -- Whether a ready actor's entry is still there, and has not been handed out.
+  function Ready.is_waiting(actor)
+    local stream, entry = actor.stream, actor.entry
+    return call('XRANGE', stream, entry, entry)[1]
+      and not redis.pcall('XPENDING', stream, GROUP, entry, entry, '1')[1]
+  end
+
   -- Ends a worker's membership, and gives the actors that it still held.
   function Ready.remove_worker(worker)
     local actors = {}
+    Ready.open()
     for _, stream in ipairs({ Ready.STREAM, Ready.SUSPECTS }) do
       for _, pending in ipairs(call('XPENDING', stream, GROUP, '-', '+', '1000000', worker)) do
-        actors[#actors + 1] = Actor.get(call('XRANGE', stream, pending[1], pending[1])[1][2][2])
+        local entry = call('XRANGE', stream, pending[1], pending[1])[1]
+        actors[#actors + 1] = entry and actor_at(stream, entry)
       end
       call('XGROUP', 'DELCONSUMER', stream, GROUP, worker)
     end

@@ -18,7 +18,7 @@ do
     local row_key, types = 'agentd:' .. kind .. ':' .. id, FIELDS[kind]
     local row = setmetatable({ key = row_key, id = id }, metatables[kind])
     for name, value in pairs(fields) do
-      fields[name] = types[name] == NUMBER and tonumber(value) or value
+      fields[name] = types[name] == NUMBER and (tonumber(value) or error('not a number')) or value
       row[name] = fields[name]
     end
     fields.key, fields.id = row_key, id
@@ -43,6 +43,19 @@ do
     return row
   end
 
+  -- What can be read of a damaged row, which may be nothing.
+  function Rows.salvage(kind, id)
+    local row_key = 'agentd:' .. kind .. ':' .. id
+    if rows[row_key] then return rows[row_key] end
+    local fields = to_table(redis.pcall('HGETALL', row_key))
+    for name, value in pairs(fields) do
+      if FIELDS[kind][name] == NUMBER and not tonumber(value) then fields[name] = nil end
+    end
+    call('DEL', row_key)
+    if next(fields) then call('HSET', row_key, unpack(to_list(fields))) end
+    return track(kind, id, fields)
+  end
+
   function Rows.forget(row_key)
     rows[row_key] = nil
   end
@@ -53,7 +66,7 @@ do
       for name, value in pairs(row) do
         if value ~= before[name] and value ~= 0 then
           changed[#changed + 1] = name
-          changed[#changed + 1] = type(value) == 'number' and digits(value) or value
+          changed[#changed + 1] = type(value) == 'number' and digits(value) or tostring(value)
         end
       end
       for name in pairs(before) do

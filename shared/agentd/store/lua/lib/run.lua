@@ -1,5 +1,5 @@
 -- A run counts the actors that can move. The transition that takes the count to zero drains,
--- pauses or completes it: there are no timeouts and no scans.
+-- pauses or completes it.
 
 do
   local to_review = {}
@@ -18,6 +18,10 @@ do
 
   function Run.is_active(run)
     return run.status == 'running' and not run.halted
+  end
+
+  function Run.has_ended(run)
+    return run.status == 'completed' or run.status == 'failed' or run.status == 'cancelled'
   end
 
   function Run.unfinished(id)
@@ -51,6 +55,7 @@ do
     Events.emit(root, kind, { status = run.status, reason = reason or null, actors = run.actors,
       model_calls = run.model_calls }, raw)
     run.stopped_at = run.seq
+    Audit.follow(run)
     Timers.schedule(run)
   end
 
@@ -95,8 +100,10 @@ do
   end
 
   local function review(run)
+    assert(run.status, 'a run has no status')
+    Audit.follow(run)
     Ready.refill(run)
-    if run.status ~= 'running' and run.status ~= 'paused' then
+    if Run.has_ended(run) then
       return
     elseif run.live == 0 then
       if Saving.delays_stop(run) then return end
@@ -112,8 +119,8 @@ do
       end
       if Saving.delays_stop(run) then return end
       local stuck = Actor.get(first)
-      local cause = stuck.waiting_for == 'api' and ': ' .. stuck.detail or ''
-      Run.pause(run, stuck.waiting_for .. cause)
+      local has_cause = stuck.waiting_for == 'api' or stuck.waiting_for == 'mcp'
+      Run.pause(run, stuck.waiting_for .. (has_cause and ': ' .. stuck.detail or ''))
     end
   end
 

@@ -29,6 +29,30 @@ do
     call('ZREM', key(Run.of(actor), 'timers'), kind .. ' ' .. actor.id)
   end
 
+  function Timers.is_set(actor, kind)
+    return call('ZSCORE', key(Run.of(actor), 'timers'), kind .. ' ' .. actor.id) ~= false
+  end
+
+  -- The root's timeout runs from the start. Any other waits for a first call or command, so that
+  -- it does not pass in a queue.
+  function Timers.give_timeout(actor, parent, ms)
+    if parent then
+      actor.timeout_ms = ms
+      actor.timeout_waits = ms and 'yes' or parent.timeout_waits
+    elseif ms then
+      Timers.set(actor, 'deadline', ms)
+    end
+  end
+
+  -- A call or a command begins, which starts the timeouts that wait at and above its actor.
+  function Timers.start_timeouts(actor)
+    while actor.timeout_waits do
+      if actor.timeout_ms > 0 then Timers.set(actor, 'deadline', actor.timeout_ms) end
+      actor.timeout_waits, actor.timeout_ms = nil, 0
+      actor = Actor.get(actor.parent)
+    end
+  end
+
   local function fire(kind, actor)
     if kind == 'deadline' then
       Life.stop(actor, 'failed', 'timeout')
@@ -40,17 +64,22 @@ do
     end
   end
 
+  local function fire_due(run_id)
+    call('ZREM', RUNS, run_id)
+    local run = Run.get(run_id)
+    local timers, now = key(run, 'timers'), digits(run_clock(run))
+    for _, timer in ipairs(call('ZRANGEBYSCORE', timers, 0, now, 'LIMIT', 0, MOST_AT_ONCE)) do
+      call('ZREM', timers, timer)
+      local kind, actor = string.match(timer, '(%a+) (.+)')
+      fire(kind, Actor.get(actor))
+    end
+    Timers.schedule(run)
+  end
+
   -- Fires what is due. Gives the milliseconds until the next, if there is one.
   function Timers.fire()
     for _, id in ipairs(call('ZRANGEBYSCORE', RUNS, 0, digits(NOW), 'LIMIT', 0, 100)) do
-      local run = Run.get(id)
-      local timers, now = key(run, 'timers'), digits(run_clock(run))
-      for _, timer in ipairs(call('ZRANGEBYSCORE', timers, 0, now, 'LIMIT', 0, MOST_AT_ONCE)) do
-        call('ZREM', timers, timer)
-        local kind, actor = string.match(timer, '(%a+) (.+)')
-        fire(kind, Actor.get(actor))
-      end
-      Timers.schedule(run)
+      Damage.guard(id, fire_due, id)
     end
     local first = call('ZRANGE', RUNS, 0, 0, 'WITHSCORES')
     return first[1] and math.max(first[2] - NOW, 0)

@@ -36,7 +36,8 @@ do
   end
 
   function Workers.heartbeat(info)
-    if call('ZADD', HEARTBEATS, digits(NOW), CLIENT) == 1 then
+    local is_new = call('ZADD', HEARTBEATS, digits(NOW), CLIENT) == 1
+    if is_new or call('HEXISTS', HEARTBEATS .. ':info', CLIENT) == 0 then
       Ready.open()
       call('SET', 'agentd:format', FORMAT)
       call('HSET', HEARTBEATS .. ':info', CLIENT, info)
@@ -47,26 +48,33 @@ do
     return call('ZCOUNT', HEARTBEATS, digits(NOW - SILENCE_MS), '+inf') > 0
   end
 
+  function Workers.is_known(worker)
+    return call('ZSCORE', HEARTBEATS, worker) ~= false
+  end
+
+  -- Ends a lease whose holder is lost.
+  function Workers.take_over(actor, died)
+    Saving.note_crash(Run.of(actor))
+    local unconfirmed = actor.hold_state == 'sent' and Ledger.abandon(actor)
+    if unconfirmed then
+      Events.emit(actor, 'model_retry', { reason = 'its worker was lost' },
+        { unconfirmed_usd = usd(unconfirmed) })
+    end
+    actor.deaths = actor.deaths + (died and 1 or 0)
+    Workers.revoke(actor)
+    if actor.deaths >= DEATHS_TO_FAIL then
+      Life.stop(actor, 'failed', 'its workers keep dying, also when it runs alone')
+    else
+      Actor.wake(actor)
+    end
+  end
+
   function Workers.remove(worker, died)
     if call('ZREM', HEARTBEATS, worker) == 0 then return end
     call('HDEL', HEARTBEATS .. ':info', worker)
     Saving.release_claims(worker)
     for _, actor in ipairs(Ready.remove_worker(worker)) do
-      if actor.worker == worker then
-        Saving.note_crash(Run.of(actor))
-        local unconfirmed = actor.hold_state == 'sent' and Ledger.abandon(actor)
-        if unconfirmed then
-          Events.emit(actor, 'model_retry', { reason = 'its worker was lost' },
-            { unconfirmed_usd = usd(unconfirmed) })
-        end
-        actor.deaths = actor.deaths + (died and 1 or 0)
-        Workers.revoke(actor)
-        if actor.deaths >= DEATHS_TO_FAIL then
-          Life.stop(actor, 'failed', 'its workers keep dying, also when it runs alone')
-        else
-          Actor.wake(actor)
-        end
-      end
+      if actor.worker == worker then Damage.try(actor.run, Workers.take_over, actor, died) end
     end
   end
 

@@ -1,6 +1,7 @@
 -- Hands a tool call to a toolchain's runner, or looks at how it stands. A call is offered, then
--- claimed, then done. Its deadline is a minute off at first, and then its runner keeps moving it.
---   args: call_id, request, patience_ms, enqueued (its job is on the queue)
+-- claimed, then done. An offer stands until the toolchain has had no runner for `patience_ms`.
+-- A claim has a deadline, which its runner keeps moving.
+--   args: call_id, request, toolchain, patience_ms, enqueued (its job is on the queue)
 --   reply: {enqueue}; {outcome}; {overdue: 'offered' or 'claimed'}; or {released}
 --   events: actor_wait
 transitions.dispatch_call = fenced(function(actor, args)
@@ -13,6 +14,9 @@ transitions.dispatch_call = fenced(function(actor, args)
   local state, deadline, outcome = unpack(call('HMGET', call_key, 'state', 'deadline', 'outcome'))
   if outcome then return { outcome = outcome } end
   local left_ms = math.max(deadline - NOW, Workers.grace_ms())
+  if state == 'offered' then
+    left_ms = math.max(left_ms, call('PTTL', 'agentd:runner:' .. args.toolchain))
+  end
   if left_ms == 0 then
     call('HSET', call_key, 'runner', 'nobody')
     return { overdue = state }

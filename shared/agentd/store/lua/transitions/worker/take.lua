@@ -4,6 +4,7 @@
 --   events: actor_receive, actor_wait
 do
   local function lease(actor)
+    if actor.state ~= 'ready' then return nil end
     local run = Run.of(actor)
     if not Run.is_active(run) then
       Actor.wake(actor) -- back to the run's backlog
@@ -22,11 +23,14 @@ do
       failures = actor.failures, start = actor.start, length = actor.length, opened = opened,
       raised_tokens = actor.raised_tokens, is_reusing = actor.reusing and true,
       hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
+    assert(actor.name and actor.kind and actor.customer, 'an actor has lost fields')
     if actor.kind ~= 'workflow' then
       leased.run_began_ms = tonumber(call('ZSCORE', 'agentd:runs', run.id))
       leased.added_hosts = run.added_hosts
+      local capabilities = call('HGETALL', key(actor, 'capabilities'))
       leased.settings = call('GET', key(actor, 'settings'))
-      leased.capabilities = object({}, to_table(call('HGETALL', key(actor, 'capabilities'))))
+      assert(leased.settings and capabilities[1], 'an actor has lost its settings')
+      leased.capabilities = object({}, to_table(capabilities))
     end
     return leased
   end
@@ -39,10 +43,9 @@ do
       local actors = Ready.read(stream, count - #leases)
       if #actors == 0 then break end
       for _, actor in ipairs(actors) do
-        local leased = lease(actor)
+        local leased = Damage.guard(actor.run, lease, actor)
         leases[#leases + 1] = leased
       end
-      Run.review_all()
     end
     return leases[1] and leases
   end
