@@ -11,7 +11,14 @@ import typer
 from typer import Argument, Option
 
 from agentd.errors import AgentdError
-from agentd_cli.output import EXIT_INTERRUPTED, EXIT_USAGE, Output, finish, tell
+from agentd_cli.output import (
+    EXIT_INTERRUPTED,
+    EXIT_USAGE,
+    Output,
+    finish,
+    open_missing_streams,
+    tell,
+)
 
 app = typer.Typer(
     help="An actor runtime for LLM agents.",
@@ -369,6 +376,7 @@ def _options(
 
 def main() -> None:
     gc.disable()  # imports make no garbage; `prepare_for_long_work` turns it on again
+    open_missing_streams()
     code: object = 0
     try:
         app()

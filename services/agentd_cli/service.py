@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-import signal
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -15,7 +14,7 @@ import structlog
 from agentd import environment
 from agentd.store import server
 from agentd.store.connection import Connection
-from agentd_cli.output import EXIT_INTERRUPTED, prepare_for_long_work
+from agentd_cli.output import EXIT_INTERRUPTED, on_stop_signals, prepare_for_long_work
 from agentd_worker.tally import Tally
 
 log = logging.getLogger("agentd")
@@ -67,6 +66,7 @@ async def connect_as_a_service(name: str) -> AsyncIterator[Connection]:
     url = environment.cluster_url(f"`agentd {name}`")
     _log_as_json(name)
     async with Connection.open(url, patience=_PATIENCE, on_outage=on_outage) as redis:
+        redis.waits_for_room = True
         await server.make_ready(redis)
         yield redis
 
@@ -101,8 +101,7 @@ async def serve(service: _Service, health: Health, **about: object) -> int:
         if signals > 1:
             serving.cancel()
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+    on_stop_signals(stop)
     if health.port:
         await asyncio.start_server(health.answer, port=health.port)
     prepare_for_long_work()

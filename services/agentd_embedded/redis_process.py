@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from agentd import environment
 from agentd.backend import OnNotice
 from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
-from agentd.programs import find_program
+from agentd.programs import find_programs
+from agentd.store.server import OLDEST_VERSION
 from agentd_embedded.run_folder import RunFolder
 
 # The server has its own session, so that Ctrl-C does not reach it. It is stopped by the end of a
@@ -21,13 +23,21 @@ from agentd_embedded.run_folder import RunFolder
 _TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -{signal} 0) & exec "$@" 3<&-'
 _DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
 NO_SERVER = (
-    "redis-server is not installed, so this run is kept in memory and saved only when it stops."
-    " It may not survive a kill. Install redis-server or valkey-server to make runs durable."
+    "redis-server is not installed, or is too old, so this run is kept in memory and saved only"
+    " when it stops. It may not survive a kill. Install Redis 7 or Valkey to make runs durable."
 )
 
 
 def server_program(workspace: str) -> str | None:
-    return find_program("redis-server", workspace) or find_program("valkey-server", workspace)
+    """The first on PATH that is new enough."""
+    names = ("redis-server", "valkey-server")
+    programs = (program for name in names for program in find_programs(name, workspace))
+    return next((p for p in programs if int(version_of(p).split(".")[0]) >= OLDEST_VERSION), None)
+
+
+def version_of(program: str) -> str:
+    said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    return found[1] if (found := re.search(r"v=(\d[\d.]*)", said)) else "0"
 
 
 class RedisProcess:

@@ -32,6 +32,11 @@ class Tree:
     def __init__(self, run_id: str) -> None:
         self.run_id = run_id
         self.nodes: dict[str, Node] = {}
+        self.tails = LiveTails(run_id, self.nodes)  # these alone do not come from events
+        self._begin()
+
+    def _begin(self) -> None:
+        self.nodes.clear()
         self.seq = 0
         self.last_timestamp = ""
         self.stop: RunStopped | None = None  # the event that paused or finished the run
@@ -44,7 +49,6 @@ class Tree:
         self.waiting: Counter[str] = Counter()  # blocked actors, by what they wait for
         self.feed: deque[FeedEvent] = deque(maxlen=200)
         self.items: dict[tuple[str, str], list[Node]] = {}  # by their workflow's id and their step
-        self.tails = LiveTails(run_id, self.nodes)  # these alone do not come from events
 
     @property
     def root(self) -> Node | None:
@@ -83,6 +87,8 @@ class Tree:
         return top is self.root or any(top in node.lineage() for node in nodes)
 
     def apply(self, event: Event) -> None:
+        if isinstance(event, events.RunStarted):  # it comes again after a failover that lost events
+            self._begin()
         self.seq, self.last_timestamp = event.seq, event.timestamp
         if isinstance(event, events.ActorCreated):
             self._create(event)

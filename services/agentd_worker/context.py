@@ -35,6 +35,9 @@ class Recent(Generic[V]):
     def take(self, key: str) -> V | None:
         return self._kept.pop(key, None)
 
+    def clear(self) -> None:
+        self._kept.clear()
+
     def keep(self, key: str, value: V) -> None:
         self._kept[key] = value
         if len(self._kept) > self._most:
@@ -50,6 +53,11 @@ class WorkerContext:
         self.workflows: Recent[Progress] = Recent(256)
         self._setups: Recent[Setup] = Recent(256)
         self._protections: Recent[asyncio.Task[Protections]] = Recent(256)
+
+    def forget_histories(self) -> None:
+        """After a failover that lost writes, they may hold records that Redis does not."""
+        self.conversations.clear()
+        self.workflows.clear()
 
     async def setup(self, run_id: str) -> Setup:
         setup = self._setups.take(run_id) or await queries.setup(self.redis, run_id)

@@ -7,12 +7,13 @@ from typing import Self
 
 from agentd import environment
 from agentd.actors.blueprint import Definition
-from agentd.actors.events import Event, RunStarted
+from agentd.actors.events import RunStarted
 from agentd.actors.ids import new_id
 from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target
 from agentd.errors import AgentdError
 from agentd.store import commands, queries, removal, server
 from agentd.store.connection import Connection
+from agentd.store.event_cursor import EventCursor
 
 
 class Cluster:
@@ -37,6 +38,8 @@ class Cluster:
                 "In a cluster, --no-sandbox goes on `agentd worker` and `agentd runner`."
             )
         host = next(iter((await server.live_workers(self._redis)).values()), None)
+        if not host:  # a full Redis refuses their heartbeats
+            await server.report_if_full(self._redis)
         return Placement(host, workspace, environment.home())
 
     async def placement_of(self, run_id: str) -> Placement:
@@ -80,19 +83,7 @@ class Cluster:
         return found
 
     def event_reader(self, run_id: str) -> EventReader:
-        seq = 0
-
-        async def read() -> list[Event]:
-            nonlocal seq
-            events: list[Event] = []
-            while True:
-                page = await queries.events(self._redis, run_id, seq)
-                events += page
-                seq += len(page)
-                if len(page) < queries.PAGE:
-                    return events
-
-        return read
+        return EventCursor(self._redis, run_id).read_all
 
     def has_died(self, run_id: str) -> bool:
         return False

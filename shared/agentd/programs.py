@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -12,13 +13,16 @@ def search_path(workspace: str) -> list[str]:
 
 
 def find_program(name: str, workspace: str) -> str | None:
-    """The first program of that name on PATH that lies outside the workspace."""
+    return next(find_programs(name, workspace), None)
+
+
+def find_programs(name: str, workspace: str) -> Iterator[str]:
+    """The programs of that name on PATH that lie outside the workspace."""
     # An earlier run, in another workspace, may have written to a project's environment.
     for entry in sorted(search_path(workspace), key=_belongs_to_a_project):
         program = shutil.which(name, path=entry)
         if program and not _is_inside(program, workspace):
-            return program
-    return None
+            yield program
 
 
 def _belongs_to_a_project(entry: str) -> bool:

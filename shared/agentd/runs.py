@@ -21,6 +21,7 @@ from agentd.follow_up import follow_up_definition
 from agentd.quantities import parse_dollars
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
+from agentd.store.event_cursor import EventCursor
 from agentd.store.refusals import refusal
 from agentd.text import well_formed
 
@@ -53,21 +54,25 @@ class Run:
         raise refusal("unknown_run", run_id)
 
     async def events(self, after: int = 0) -> AsyncIterator[PublicEvent]:
-        """Each event after that `seq`, once and in order, until the run has finished or paused."""
+        """Each event after that `seq`, once and in order, until the run has finished or paused.
+
+        If a failover takes back events that were given, they begin again with `run_start`.
+        """
         async for event in self.typed_events(after):
             yield as_public(event)
 
     async def typed_events(self, after: int = 0) -> AsyncIterator[Event]:
+        cursor = EventCursor(self._redis, self.id, after)
         for pause in _pauses():
-            page = await queries.events(self._redis, self.id, after, wait=True)
+            page = await cursor.read()
             for event in page:
                 yield event
-            after = page[-1].seq if page else after
             if not page or isinstance(page[-1], RunStopped):
                 stop, seq = await queries.stop_and_seq(self._redis, self.id)
-                if stop and seq <= after:
+                if stop and (seq == cursor.seq or seq < after):
                     return
-            elif len(page) < queries.PAGE:
+                await queries.wait_for_events(self._redis, self.id, cursor.seq)
+            elif not cursor.has_more:
                 await asyncio.sleep(pause)
 
     async def result(self) -> Outcome:
@@ -77,7 +82,7 @@ class Run:
             stop, seq = await queries.stop_and_seq(self._redis, self.id)
             if stop:
                 return Outcome.at(stop)
-            await queries.events(self._redis, self.id, seq, wait=True)
+            await queries.wait_for_events(self._redis, self.id, seq)
             await asyncio.sleep(next(pauses))
 
     async def status(self) -> str:

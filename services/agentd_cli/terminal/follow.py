@@ -1,7 +1,6 @@
 """Following a run until it stops, and saying how it ended."""
 
 import asyncio
-import signal
 import time
 from contextlib import suppress
 
@@ -17,6 +16,7 @@ from agentd_cli.output import (
     Output,
     emit,
     emit_json,
+    on_stop_signals,
     prepare_for_long_work,
     tell,
 )
@@ -48,8 +48,7 @@ async def follow(backend: Backend, run: Run, output: Output, after: int = 0) -> 
     tree = Tree(run.id)
     display = Display(tree, await backend.connection(run.id), quiet=output.quiet)
     follower = _Follower(backend, run, tree, display, after)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, follower.interrupt)
+    on_stop_signals(follower.interrupt)
     try:
         await follower.until_stopped()
     finally:

@@ -23,6 +23,7 @@ _WAITING = {
     "retry": "will retry",
     "cache": "waits for the cache",
     "runner": "waits for a runner",
+    "slot": "waits for a command slot",
     "answer": "waits for a person",
     "approval": "needs approval:",
     "api": "API error:",

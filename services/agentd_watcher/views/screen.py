@@ -1,5 +1,7 @@
 """Showing pictures on a terminal."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from rich.console import Console
@@ -38,18 +40,28 @@ class Screen:
             lines += [*draw(tree, top, width, share, feed=True), []]
         if not self._live:
             self._live = Live(console=self._console, screen=True, auto_refresh=False)
+        with self._writing():
             self._live.start()
-        self._live.update(as_text(lines[:height]), refresh=True)
+            self._live.update(as_text(lines[:height]), refresh=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A run goes on to its pause also when its terminal has been closed."""
+        try:
+            yield
+        except OSError:
+            self._console.quiet = True
 
     def close(self) -> None:
         if self._live:
-            self._live.stop()
+            with self._writing():
+                self._live.stop()
             self._live = None
 
     def leave_behind(self, shown: Shown) -> None:
         self.close()
         width, height = self._console.size
         for tree, top in shown:
-            self._console.print(
-                as_text(draw(tree, top, width, min(max(height - 6, 12), FINAL_ROWS), feed=False))
-            )
+            lines = draw(tree, top, width, min(max(height - 6, 12), FINAL_ROWS), feed=False)
+            with self._writing():
+                self._console.print(as_text(lines))

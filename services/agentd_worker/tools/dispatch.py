@@ -87,11 +87,12 @@ async def _find(agent: Agent, call: ToolCall, *, has_started: bool) -> AgentTool
 async def _run(
     tool: AgentTool, arguments: Any, invocation: Invocation, *, has_started: bool
 ) -> ToolResult:
-    if not has_started:
-        await _start(tool, invocation)
-    elif not tool.outlives_worker:
+    if has_started and not tool.outlives_worker:
         return ToolResult.error(INTERRUPTED, failure="interrupted")
-    return await tool.run(arguments, invocation)
+    async with tool.slot(invocation):
+        if not has_started:
+            await _start(tool, invocation)
+        return await tool.run(arguments, invocation)
 
 
 async def _start(tool: AgentTool, invocation: Invocation) -> None:

@@ -262,6 +262,7 @@ class Lease:
             "dispatch_call",
             call_id=call_id,
             request=json_text(request),
+            toolchain=self.settings.toolchain,
             patience_ms=milliseconds(patience),
             enqueued=enqueued,
         )

@@ -10,6 +10,7 @@ from agentd.actors.blueprint import Behavior, Blueprint, Setup, Workflow
 from agentd.actors.events import Event, RunStopped, decode_events
 from agentd.actors.message import Message
 from agentd.actors.records import Opened, Record, decode_record
+from agentd.errors import AgentdError
 from agentd.store.connection import Connection
 from agentd.store.refusals import refusal
 from agentd.text import as_text
@@ -41,30 +42,22 @@ def _value(text: str, form: str) -> Any:
     return msgspec.json.decode(text) if form == "json" else text
 
 
-async def events(redis: Connection, run_id: str, after: int, *, wait: bool = False) -> list[Event]:
-    """The next page of events. With `wait`, it waits up to a second for there to be one."""
-    return decode_events("\n".join(await event_lines(redis, run_id, after, wait=wait)))
-
-
-async def event_lines(
-    redis: Connection, run_id: str, after: int, *, wait: bool = False
-) -> list[str]:
-    """The same page, as the JSON that is stored."""
-    block = ("BLOCK", 1000) if wait else ()
+async def wait_for_events(redis: Connection, run_id: str, after: int) -> None:
+    """Returns when there is an event after that `seq`, or in a second."""
     stream = f"agentd:run:{run_id}:events"
-    found = await read(redis, "XREAD", "COUNT", PAGE, *block, "STREAMS", stream, f"{after}-0")
-    return [text for _, (_, text) in found[0][1]] if found else []
+    await read(redis, "XREAD", "COUNT", 1, "BLOCK", 1000, "STREAMS", stream, f"{after}-0")
 
 
 async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | None, int]:
     """The event that paused or finished the run, unless it is running, and its last `seq`."""
     key = f"agentd:run:{run_id}"
     stopped_at, seq = await read(redis, "HMGET", key, "stopped_at", "seq")
-    if seq is None:
+    if seq is None and await read(redis, "ZSCORE", "agentd:audits", run_id) is None:
         raise refusal("unknown_run", run_id)
-    entries = (
-        await read(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at) if stopped_at else []
-    )
+    if not stopped_at:  # also if its row is lost: an audit is about to fail it
+        return None, int(seq or 0)
+    if not (entries := await read(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at)):
+        raise AgentdError(f"{run_id} has stopped, but Redis has lost the event that says how.")
     stops = (event for event in _events(entries) if isinstance(event, RunStopped))
     return next(stops, None), int(seq)
 

@@ -1,6 +1,7 @@
 """A tool as one value. Built-in, actor and MCP tools are all sources of these."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -58,6 +59,9 @@ class Tool(Generic[Context]):
     effect: Effect
     run: Callable[[Any, Context], Awaitable[ToolResult]]  # takes what `parse` gives
     parse: Callable[[dict[str, Any]], Any] = dict  # may raise ToolError
+    slot: Callable[[Context], AbstractAsyncContextManager[object]] = (
+        nullcontext  # a call starts in it
+    )
     changes_files: bool = False  # so the workspace is saved first
     needs_sandbox: bool = False
     needs_network: bool = False

@@ -28,6 +28,8 @@ FIELDS.actor = {
   worker = TEXT, -- the holder of its lease, and the lease's token
   lease = TEXT,
   deaths = NUMBER, -- of its workers, since it last made progress
+  timeout_ms = NUMBER, -- its own timeout, until that starts
+  timeout_waits = FLAG, -- a timeout at or above it may not have started
 
   -- Its history and its turn
   length = NUMBER,
@@ -128,6 +130,12 @@ FIELDS.run = {
   active_at = NUMBER, -- the time of its last event
   paused_at = NUMBER,
   paused_ms = NUMBER, -- in all
+
+  -- Its audit, as in lib/audit.lua
+  audited = FLAG, -- it is on the list
+  audit_seq = NUMBER, -- its seq when the pass began
+  audit_next = NUMBER, -- the index of the next actor to look at
+  audit_moving = NUMBER, -- the actors found so far that can move
 
   -- Its files, as in lib/saving.lua
   period = NUMBER,

@@ -19,7 +19,7 @@ do
     for _, record in ipairs(child.history or {}) do
       Actor.append(actor, record)
     end
-    if child.timeout_ms then Timers.set(actor, 'deadline', child.timeout_ms) end
+    Timers.give_timeout(actor, parent, child.timeout_ms)
     if parent then
       parent.created = call('RPUSH', key(parent, 'children'), actor.id)
     else

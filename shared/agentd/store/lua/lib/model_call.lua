@@ -37,6 +37,8 @@ do
     if verdict ~= 'held' then return { released = true } end
     if actor.resumed then Events.emit(actor, 'actor_wait', { waiting_for = 'model' }) end
     actor.hold_state, actor.resumed = 'sent', nil
+    Replicas.require_acknowledgement()
+    Timers.start_timeouts(actor)
     return { max_tokens = actor.hold_tokens, size = actor.hold_size,
       leads = prefix and Cache.lead(actor, prefix) }
   end

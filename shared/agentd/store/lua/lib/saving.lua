@@ -34,11 +34,18 @@ do
     local claimed = {}
     for id, worker in pairs(to_table(call('HGETALL', SAVING))) do
       if worker == '' then
-        call('HSET', SAVING, id, CLIENT)
+        call('HSET', SAVING, id, CLIENT) -- first, so that a damaged run is tried only once
         claimed[#claimed + 1] = { run = id, period = Run.get(id).saving - 1 }
       end
     end
     return claimed[1] and claimed
+  end
+
+  -- Puts back a save that the hash has lost, or whose worker nobody knows any more.
+  function Saving.restore(run)
+    if run.saving == 0 then return end
+    local worker = call('HGET', SAVING, run.id)
+    if not worker or not Workers.is_known(worker) then call('HSET', SAVING, run.id, '') end
   end
 
   function Saving.release_claims(lost_worker)

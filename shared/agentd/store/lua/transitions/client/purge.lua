@@ -17,7 +17,8 @@ do
     local before = digits(NOW - args.retention_ms)
     local id = call('ZRANGEBYSCORE', 'agentd:mirrored', 0, before, 'LIMIT', 0, 1)[1]
     if not id then return false end
-    local run = Run.get(id)
+    local run = Rows.salvage('run', id) -- a damaged run must not hold up the others
+    Keys.discard_mistyped_of_run(run)
     call('ZREM', 'agentd:runs', id)
     for _, actor in ipairs(call('LPOP', key(run, 'actors'), 500) or {}) do
       delete('agentd:actor:' .. actor, ACTOR_KEYS)
