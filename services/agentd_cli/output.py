@@ -34,7 +34,7 @@ def finish(command: Coroutine[Any, Any, int]) -> NoReturn:
 
 
 def open_missing_streams() -> None:
-    """Stands /dev/null in for one that was closed at the start, or a socket would get its number."""
+    """Opens /dev/null for each that was closed at the start, or a socket would get its number."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (open until the process ends)

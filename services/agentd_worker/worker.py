@@ -182,9 +182,10 @@ class Worker:
     async def _load(self, lease: Lease) -> tuple[Agent, list[Record]]:
         """The actor as its history leaves it, and those records that this worker had not seen."""
         actor, worker = lease.actor, self._context
+        settings, _ = lease.settings, lease.capabilities  # both are decoded on first use
         conversation = worker.conversations.take(actor.id) if actor.kind == "agent" else None
         if conversation is None or not actor.start <= conversation.length <= actor.length:
-            conversation = Conversation(actor.start, lease.settings.model.window)
+            conversation = Conversation(actor.start, settings.model.window)
         history = await lease.history(conversation.length)
         for record in history:
             conversation.apply(record)

@@ -1,7 +1,5 @@
 """The command `doctor`."""
 
-import re
-import subprocess
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +8,16 @@ from agentd import environment
 from agentd.errors import AgentdError
 from agentd.programs import find_program
 from agentd.store import server
-from agentd.store.connection import Connection, without_password
+from agentd.store.connection import FULL, Connection, without_password
 from agentd.tools.sandbox.bubblewrap import sandbox_problem
 from agentd_cli.output import EXIT_USAGE, emit
-from agentd_embedded.redis_process import NO_SERVER, server_program
+from agentd_embedded.redis_process import NO_SERVER, server_program, version_of
+
+_NO_PERSISTENCE = "No persistence: a restart loses runs. Set appendonly yes and appendfsync always."
+_NO_INFO = (
+    "This user may not run INFO, so agentd cannot see whether Redis evicts keys or has a replica."
+    " Grant +info, or check that maxmemory-policy is noeviction."
+)
 
 
 class Finding(NamedTuple):
@@ -48,37 +52,38 @@ def _embedded() -> Iterator[Finding]:
     if not find_program("git", here):
         yield Finding("warn", "git", "git is not installed, so actors cannot change files.")
     if program := server_program(here):
-        said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-        version = found[1] if (found := re.search(r"v=([\d.]+)", said)) else "0"
-        problem = server.why_unsafe(server.Server(version, append_only=True, eviction=None))
-        yield Finding(
-            "FAIL" if problem else "ok",
-            "redis",
-            problem or f"{program} {version}, append-only, no eviction.",
-        )
+        yield Finding("ok", "redis", f"{program} {version_of(program)}, append-only, no eviction.")
     else:
         yield Finding("warn", "redis", NO_SERVER)
     yield _sandbox(sandbox_problem(here))
 
 
+def _about(redis: server.Server) -> Iterator[tuple[str, str]]:
+    if problem := server.why_unsafe(redis):
+        yield "FAIL", problem
+    elif redis.is_known:
+        yield "ok", f"Version {redis.version}, no eviction."
+    if not redis.is_known:
+        yield "warn", _NO_INFO
+    elif not redis.append_only:
+        yield "warn", _NO_PERSISTENCE
+    if redis.is_full:
+        yield "FAIL", FULL
+    if redis.replicas:
+        yield "ok", "A replica acknowledges each hold before its call is sent."
+
+
 async def _cluster(url: str) -> AsyncIterator[Finding]:
     try:
         async with Connection.open(url, patience=3) as redis:
-            found, workers = await server.describe(redis), await server.live_workers(redis)
+            found = await server.describe(redis)
+            workers = {} if found.in_cluster_mode else await server.live_workers(redis)
     except AgentdError as error:
         yield Finding("FAIL", "redis", str(error).replace("\n", " "))
         return
     yield Finding("ok", "mode", f"Cluster, on {without_password(url)}.")
-    problem = server.why_unsafe(found)
-    yield Finding(
-        "FAIL" if problem else "ok", "redis", problem or f"Version {found.version}, no eviction."
-    )
-    if not found.append_only:
-        yield Finding(
-            "warn",
-            "redis",
-            "No persistence: a restart loses runs. Set appendonly yes and appendfsync always.",
-        )
+    for level, text in _about(found):
+        yield Finding(level, "redis", text)
     if not workers:
         yield Finding("FAIL", "workers", "No worker is alive. Start `agentd worker`.")
         return

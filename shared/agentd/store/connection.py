@@ -93,6 +93,7 @@ class Connection:
         self._queue: deque[tuple[bytes, asyncio.Future[Any]]] = deque()
         self._sender: asyncio.Task[None] | None = None
         self._batches = 0
+        self._reported = ("", 0.0)  # the last outage, and when
         self._broken_by: Exception | None = None
         self._receipt = f"agentd:receipt:{self.name}"
         self._acknowledgements = Acknowledgements(self.redis, self._receipt, self.persist)
@@ -128,6 +129,12 @@ class Connection:
         """Makes every request from now on fail with this error, in place of waiting for Redis."""
         self._broken_by = error
 
+    def report_outage(self, reason: str) -> None:
+        """Requests that meet the same outage report it once a minute in all."""
+        if reason != self._reported[0] or time.monotonic() - self._reported[1] > 60:
+            self._reported = (reason, time.monotonic())
+            self._on_outage(reason)
+
     async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats a request that is safe to repeat, until Redis answers it."""
         waited, timeout, delay = 0.0, TIMEOUT, 0.0
@@ -146,7 +153,7 @@ class Connection:
                 if not _is_passing(error) or (delay and waited > self._patience):
                     raise self._unusable(error) from None
                 if not delay:
-                    self._on_outage(_reason(error))
+                    self.report_outage(_reason(error))
                 if isinstance(error, exceptions.ReadOnlyError):
                     await self._leave_former_primary()
                 if isinstance(error, TimeoutError) and timeout < 10:

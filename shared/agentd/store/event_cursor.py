@@ -42,13 +42,13 @@ class EventCursor:
             else:
                 lines = await self._begin_again()
         if lines:
-            self.seq, self._last_line = seq_of(lines[-1]), lines[-1]
+            self.seq, self._last_line = _seq_of(lines[-1]), lines[-1]
         return lines
 
     async def _begin_again(self) -> list[str]:
         """If the stream has lost its beginning, it was not a failover, and what was read stands."""
         lines = await self._lines_after(0)
-        return lines if lines and seq_of(lines[0]) == 1 else await self._lines_after(self.seq)
+        return lines if lines and _seq_of(lines[0]) == 1 else await self._lines_after(self.seq)
 
     async def _lines_after(self, seq: int) -> list[str]:
         found = await read(self._redis, "XREAD", "COUNT", PAGE, "STREAMS", self._stream, f"{seq}-0")
@@ -61,5 +61,5 @@ class _Numbered(msgspec.Struct):
     seq: int
 
 
-def seq_of(line: str) -> int:
+def _seq_of(line: str) -> int:
     return msgspec.json.decode(line, type=_Numbered).seq

@@ -9,7 +9,7 @@ from redis import ResponseError
 
 from agentd.errors import AgentdError
 from agentd.store import queries
-from agentd.store.connection import IN_CLUSTER_MODE, Connection
+from agentd.store.connection import FULL, IN_CLUSTER_MODE, Connection
 from agentd.store.migration import migrate
 from agentd.tools.host import Host
 
@@ -70,6 +70,11 @@ async def make_ready(redis: Connection) -> None:
     if problem := why_unsafe(await describe(redis)):
         raise AgentdError(problem)
     await migrate(redis)
+
+
+async def report_if_full(redis: Connection) -> None:
+    if (await describe(redis)).is_full:
+        redis.report_outage(FULL)
 
 
 async def live_workers(redis: Connection) -> dict[str, Host]:

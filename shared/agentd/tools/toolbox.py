@@ -39,7 +39,9 @@ def this_host(
 class Toolbox:
     def __init__(self, host: Host, watcher_home: Path) -> None:
         self.host, self._watcher_home = host, watcher_home
-        self.command_slots = asyncio.Semaphore(MOST_COMMANDS)  # a worker's; a runner has its own limit
+        self.command_slots = asyncio.Semaphore(
+            MOST_COMMANDS
+        )  # a worker's; a runner has its own limit
         self._recent_runs = lru_cache(maxsize=64)(self._open_run)
 
     def of_run(self, run_id: str, setup: Setup) -> RunWorkspace:

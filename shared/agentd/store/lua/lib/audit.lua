@@ -55,7 +55,7 @@ do
 
   -- Gives the milliseconds until the next look. A pass begins again if the run moves meanwhile.
   local function audit(run)
-    if NOW - run.active_at < QUIET_MS then return QUIET_MS end
+    if NOW < run.active_at + QUIET_MS then return run.active_at + QUIET_MS - NOW end
     if run.audit_seq ~= run.seq or run.audit_next == 0 then
       run.audit_seq, run.audit_next, run.audit_moving = run.seq, 0, 0
     end
