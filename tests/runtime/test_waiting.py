@@ -70,7 +70,7 @@ async def test_an_items_timeout_starts_with_its_first_call(stack, model):
     flow = """max_tokens: 8000
 steps:
   - {name: slow, prompt: SLOW, tools: []}
-  - {name: nested, workflow: inner.yaml, needs: [], timeout: 0.5, on_failure: continue}"""
+  - {name: nested, run: inner.yaml, needs: [], timeout: 0.5, on_failure: continue}"""
     running = asyncio.create_task(stack.flow(flow, cost_limit=0.3))
     await soon(lambda: model.open and has_event(stack, stack.last, '"money"'))
     await asyncio.sleep(1)
