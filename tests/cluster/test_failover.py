@@ -46,9 +46,9 @@ async def test_calls_that_queue_for_money_go_on_when_a_failover_frees_the_holds(
 ):
     gate = threading.Event()
     model.script = lambda _: Say("ok", until=gate)
-    flow = "steps: [{name: s, for_each: [1, 2], prompt: x, tools: [], max_tokens: 8000}]"
+    flow = "steps: [{name: s, for_each: [1, 2], prompt: x, tools: [], max_tokens: 1024}]"
     with Replica(stack.redis, tmp_path) as replica:
-        running = asyncio.create_task(stack.flow(flow, cost_limit=0.45))
+        running = asyncio.create_task(stack.flow(flow, cost_limit=0.045))
         await soon(lambda: model.open and _events_with(stack, '"money"'))
         await _fall_behind(stack, replica)
         replica.promote()

@@ -67,11 +67,11 @@ async def test_an_items_timeout_starts_with_its_first_call(stack, model):
     model.script = lambda request: Say(
         "ok", until=gate if "SLOW" in request.task else threading.Event()
     )
-    flow = """max_tokens: 8000
+    flow = """max_tokens: 1024
 steps:
   - {name: slow, prompt: SLOW, tools: []}
   - {name: nested, run: inner.yaml, needs: [], timeout: 0.5, on_failure: continue}"""
-    running = asyncio.create_task(stack.flow(flow, cost_limit=0.3))
+    running = asyncio.create_task(stack.flow(flow, cost_limit=0.04))
     await soon(lambda: model.open and has_event(stack, stack.last, '"money"'))
     await asyncio.sleep(1)
     assert not has_event(stack, stack.last, "actor_complete")

@@ -101,6 +101,7 @@ local function fenced(transition)
   return function(args)
     local actor = Actor.get(args.actor)
     if not actor or actor.lease ~= args.lease then refuse('fenced') end
+    assert(actor.state == 'running', 'a leased actor has lost its state')
     return transition(actor, args)
   end
 end

@@ -43,9 +43,9 @@ do
   -- For an actor that cannot be stopped in the ordinary way.
   local function force_end(actor, status, reason)
     if actor.lease then pcall(Workers.revoke, actor) end
-    if actor.entry then pcall(Ready.remove, actor) end
     actor.state, actor.reason, actor.waiting_for = status, reason, nil
     actor.lease, actor.worker, actor.alarm, actor.queued_at = nil, nil, nil, nil
+    actor.stream, actor.entry = nil, nil
     actor.unread_mail, actor.unread_results, actor.hold = 0, 0, 0
     Events.emit(actor, 'actor_complete', { status = status, reason = reason, result_summary = '' })
   end
@@ -63,9 +63,11 @@ do
         force_end(actor, status, reason)
       end
     end
+    local has_ended = {}
     for _, actor in ipairs(actors) do
-      actor.queued, actor.held = 0, 0
+      actor.queued, actor.held, has_ended[actor.id] = 0, 0, true
     end
+    Ready.remove_strays(has_ended)
     call('DEL', key(run, 'idle'), key(run, 'stuck'), key(run, 'timers'), key(run, 'backlog'))
     run.live, run.moving, run.leased, run.offered, run.backlog = 0, 0, 0, 0, 0
     run.ending, run.reason, run.actors = 'failed', reason, #actors

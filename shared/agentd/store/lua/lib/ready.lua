@@ -34,11 +34,15 @@ do
     end
   end
 
+  local function delete(stream, entry)
+    call('XACK', stream, GROUP, entry)
+    call('XDEL', stream, entry)
+  end
+
   function Ready.remove(actor)
     local run = Run.of(actor)
     if actor.state == 'ready' then run.offered = run.offered - 1 end
-    call('XACK', actor.stream, GROUP, actor.entry)
-    call('XDEL', actor.stream, actor.entry)
+    delete(actor.stream, actor.entry)
     actor.stream, actor.entry = nil, nil
   end
 
@@ -52,8 +56,7 @@ do
   local function actor_at(stream, entry)
     local ok, actor = pcall(Actor.get, entry[2][2])
     if ok and actor and actor.run and actor.entry == entry[1] then return actor end
-    call('XACK', stream, GROUP, entry[1])
-    call('XDEL', stream, entry[1])
+    delete(stream, entry[1])
   end
 
   -- The next actors on a stream. Their entries stay pending under this worker's name.
@@ -67,6 +70,15 @@ do
     end
     untaken = untaken - #actors
     return actors
+  end
+
+  -- Deletes the entries of actors whose rows no longer say where those are.
+  function Ready.remove_strays(is_stray)
+    for _, stream in ipairs({ Ready.STREAM, Ready.SUSPECTS }) do
+      for _, entry in ipairs(call('XRANGE', stream, '-', '+')) do
+        if is_stray[entry[2][2]] then delete(stream, entry[1]) end
+      end
+    end
   end
 
   -- Whether a ready actor's entry is still there, and has not been handed out.
