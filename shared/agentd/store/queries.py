@@ -42,6 +42,12 @@ def _value(text: str, form: str) -> Any:
     return msgspec.json.decode(text) if form == "json" else text
 
 
+async def events(redis: Connection, run_id: str, after: int) -> list[Event]:
+    """One page. To follow a run, use an EventCursor."""
+    stream = f"agentd:run:{run_id}:events"
+    return _events(await redis.persist(lambda: redis.redis.xrange(stream, after + 1, count=PAGE)))
+
+
 async def wait_for_events(redis: Connection, run_id: str, after: int) -> None:
     """Returns when there is an event after that `seq`, or in a second."""
     stream = f"agentd:run:{run_id}:events"
