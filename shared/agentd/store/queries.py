@@ -45,7 +45,7 @@ def _value(text: str, form: str) -> Any:
 async def events(redis: Connection, run_id: str, after: int) -> list[Event]:
     """One page. To follow a run, use an EventCursor."""
     stream = f"agentd:run:{run_id}:events"
-    return _events(await redis.persist(lambda: redis.redis.xrange(stream, after + 1, count=PAGE)))
+    return _events(await read(redis, "XRANGE", stream, after + 1, "+", "COUNT", PAGE))
 
 
 async def wait_for_events(redis: Connection, run_id: str, after: int) -> None:
