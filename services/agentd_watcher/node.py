@@ -33,6 +33,7 @@ class Node:
     capabilities: Capabilities
     behavior: str
     item: str
+    is_item: bool  # of a `for_each`
     began: str
     limit: float | None
     children: list["Node"] = field(default_factory=list)

@@ -60,6 +60,15 @@ class Tree:
             return status_of(self.stop)
         return "interrupted" if self.abandoned else "running"
 
+    @property
+    def asking(self) -> list[Node]:
+        """The actors that wait for a person's answer or approval."""
+        return [node for node in self.stuck.values() if node.activity in ("answer", "approval")]
+
+    def is_busy(self, node: Node) -> bool:
+        """Whether a reply or a tool of this actor is under way."""
+        return self.status == "running" and (node.state == "running" or node.activity == "runner")
+
     def outcome(self) -> Outcome:
         """For a run that was left while still running, as if it had been interrupted here."""
         if self.stop:
@@ -142,13 +151,14 @@ class Tree:
             capabilities=granted,
             behavior=event.behavior,
             item=event.item or "",
+            is_item=event.item is not None,
             began=event.timestamp,
             limit=granted.cost_limit,
             phases=[Phase(event.timestamp, "queued", "")],
         )
         if parent:
             parent.children.append(node)
-        if parent and event.item is not None:
+        if parent and node.is_item:
             self.items.setdefault((parent.id, node.name), []).append(node)
         if customer := self.nodes.get(node.customer):
             customer.expected += 1

@@ -127,6 +127,7 @@ def _actor_sections(tree: Tree, node: Node, stored: "StoredActor | None") -> lis
         sections.append(section("Behavior", "\n".join(filter(None, parts))))
     sections += [
         f"Mailbox: {len(stored.mailbox)} unread",
-        *map(transcript.message_section, stored.mailbox),
+        *(transcript.message_entry(message).as_section() for message in stored.mailbox),
     ]
-    return [*sections, "Conversation", *transcript.conversation(stored.conversation)]
+    entries = transcript.conversation(stored.conversation)
+    return [*sections, "Conversation", *(entry.as_section() for entry in entries)]

@@ -58,9 +58,13 @@ def busy_for(node: Node) -> str:
     return duration((datetime.now(UTC) - since).total_seconds())
 
 
+def without_colours(output: str) -> str:
+    return _COLOUR_CODES.sub("", output)
+
+
 def last_words(tail: str) -> str:
-    """The last line of text that is being written, without a command's colours."""
-    lines = _COLOUR_CODES.sub("", tail).splitlines()
+    """The last line of text that is being written."""
+    lines = without_colours(tail).splitlines()
     return one_line(next((line for line in reversed(lines) if line.strip()), ""))
 
 
@@ -172,8 +176,7 @@ def question(node: Node) -> str:
 def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     """What a person can do about a run that has stopped short."""
     resume, lines = f"agentd resume {tree.run_id}", []
-    stuck = list(tree.stuck.values())
-    asking = [node for node in stuck if node.activity in ("answer", "approval")]
+    stuck, asking = list(tree.stuck.values()), tree.asking
     for node in asking[:_MOST_QUESTIONS]:
         lines += [question(node), f"  Answer with: {_how_to_answer(node)}"]
     if len(asking) > _MOST_QUESTIONS:
@@ -183,10 +186,15 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
         lines.append(f"  When that is fixed: {resume}")
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
-        lines.append(f"  To go on: {resume} --cost-limit {max(tree.root.limit * 2, 1):g}")
+        lines.append(f"  To go on: {resume} --cost-limit {higher_limit(tree.root.limit)}")
     if not lines or (asking and needs_resume) or tree.status == "interrupted":
         lines.append(f"To go on: {resume}")
     return lines
+
+
+def higher_limit(limit: float) -> str:
+    """The cost limit to suggest when this one has run out."""
+    return f"{max(limit * 2, 1):g}"
 
 
 def _how_to_answer(node: Node) -> str:

@@ -69,17 +69,13 @@ def _notes(tree: Tree, rows: list[Row], free: int, *, with_behavior: bool) -> di
         free -= len(described)
         for node in described:
             notes[node].behavior = one_line(node.behavior)
-    busy = [node for node in notes if _is_busy(tree, node)]
+    busy = [node for node in notes if tree.is_busy(node)]
     if busy and len(busy) <= free:
         calls_each = free // len(busy) - 1
         for node in busy:
             notes[node].tail = last_words(tree.tails.of(node))
             notes[node].calls = node.recent_calls[-calls_each:] if calls_each else ()
     return notes
-
-
-def _is_busy(tree: Tree, node: Node) -> bool:
-    return tree.status == "running" and (node.state == "running" or node.activity == "runner")
 
 
 def _widths(rows: list[Row], width: int, *, with_behavior: bool) -> _Widths:
@@ -132,7 +128,7 @@ def _folded_line(row: Row, folded: Folded, widths: _Widths) -> Line:
 def _doing(tree: Tree, node: Node, width: int, tail: str) -> str:
     """With a `tail` that has no line of its own, that takes the place of the activity."""
     doing = activity(node)
-    if not _is_busy(tree, node):
+    if not tree.is_busy(node):
         return doing.removeprefix("completed: ") if width < 30 else doing
     took = f" {busy_for(node)}"
     if tail:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from agentd.actors import records
 from agentd.actors.events import BehaviorChanged, Event, MessageSent
@@ -15,51 +16,63 @@ def section(heading: str, body: str = "") -> str:
     return f"{one_line(heading)}\n{textwrap.indent(printable(body), '    ')}".rstrip()
 
 
-def message_section(message: Message) -> str:
+class Entry(NamedTuple):
+    """One part of a conversation."""
+
+    mark: str  # ◀ for what the actor is told, ▶ for what it does, and ◇ for what happens to it
+    heading: str
+    body: str
+    call: records.ToolCall | None = None
+
+    def as_section(self) -> str:
+        return section(f"{self.mark} {self.heading}", self.body)
+
+
+def message_entry(message: Message) -> Entry:
     status = f", {message.status}" if message.status else ""
     if message.status and message.reason:
         status += f": {message.reason}"
     context = "".join(f"\n\n[{name}]\n{as_text(value)}" for name, value in message.context.items())
-    return section(
-        f"◀ {message.kind} from {message.sender}{status}", as_text(message.payload) + context
+    return Entry(
+        "◀", f"{message.kind} from {message.sender}{status}", as_text(message.payload) + context
     )
 
 
-def conversation(history: Iterable[records.Record]) -> Iterator[str]:
+def conversation(history: Iterable[records.Record]) -> Iterator[Entry]:
     for record in history:
         match record:
             case records.Opened():
                 if record.changed and record.behavior:
                     forgot = ", forgetting all before" if record.forget else ""
-                    yield section(f"◇ new behavior{forgot}", record.behavior.prompt)
-                yield from map(message_section, record.messages)
+                    yield Entry("◇", f"new behavior{forgot}", record.behavior.prompt)
+                yield from map(message_entry, record.messages)
             case records.Joined():
-                yield from map(message_section, record.messages)
+                yield from map(message_entry, record.messages)
             case records.Continued():
-                yield section(
-                    f"◇ all the above was said in {record.actor_id}, which this continues"
+                yield Entry(
+                    "◇", f"all the above was said in {record.actor_id}, which this continues"
                 )
             case records.Unsummarized():
-                yield section(f"◇ a summary was not used: {record.reason}")
+                yield Entry("◇", f"a summary was not used: {record.reason}")
             case records.Replied():
                 thoughts = (block.get("thinking") for block in record.content)
-                yield from (section("▶ thinks", thought) for thought in thoughts if thought)
+                yield from (Entry("▶", "thinks", thought) for thought in thoughts if thought)
                 if record.text:
-                    yield section("▶ says", record.text)
+                    yield Entry("▶", "says", record.text)
                 for call in record.calls:
                     arguments = "\n".join(f"{k}: {as_text(v)}" for k, v in call.input.items())
-                    yield section(f"▶ calls {call.name}", arguments)
+                    yield Entry("▶", f"calls {call.name}", arguments, call)
             case records.Returned():
-                yield section("◀ tool error" if record.is_error else "◀ tool result", record.text)
+                yield Entry("◀", "tool error" if record.is_error else "◀ tool result", record.text)
             case records.Rejected():
-                yield section(f"◇ a reply was not used: {record.reason}", record.explanation)
+                yield Entry("◇", f"a reply was not used: {record.reason}", record.explanation)
             case records.Decided():
                 verdict = "approved" if record.approved else "denied"
-                yield section(f"◇ {record.by or 'a person'} {verdict} the call", record.reason)
+                yield Entry("◇", f"{record.by or 'a person'} {verdict} the call", record.reason)
             case records.Compacted():
-                yield section("◇ compacted", record.text)
+                yield Entry("◇", "compacted", record.text)
             case records.Launched():
-                yield section("▶ starts", "\n".join(record.jobs))
+                yield Entry("▶", "starts", "\n".join(record.jobs))
 
 
 def mermaid(events: Iterable[Event]) -> Iterator[str]:
