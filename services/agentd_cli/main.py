@@ -207,6 +207,17 @@ def ls(
     finish(ls(status or [], limit, as_json=json))
 
 
+@app.command(epilog="Example: agentd ui --port 8000")
+def ui(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="With 0, any free port.")] = 8420,
+) -> None:
+    """Serve a web page with the runs, and an inbox of what waits for you."""
+    from agentd_cli.commands.ui import ui
+
+    finish(ui(host, port))
+
+
 @app.command(epilog="Example: agentd usage --by model")
 def usage(
     by: Annotated[
