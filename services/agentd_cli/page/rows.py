@@ -106,7 +106,7 @@ def item_rows(tree: Tree, step: Step, view: View, timeline: Timeline) -> tuple[i
     listed = [(number, item) for number, item in enumerate(step.items, 1) if is_wanted(item)]
     listed.sort(key=lambda pair: key(pair[1]) if key else pair[0], reverse=view.is_descending)
     rows = [
-        _actor_row(tree, item, timeline) | {"number": number, "result": _outcome(item)}
+        _actor_row(tree, item, timeline) | {"number": number}
         for number, item in listed[view.window]
     ]
     return len(listed), rows

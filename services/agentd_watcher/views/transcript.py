@@ -21,7 +21,7 @@ class Entry(NamedTuple):
 
     mark: str  # ◀ for what the actor is told, ▶ for what it does, and ◇ for what happens to it
     heading: str
-    body: str
+    body: str = ""
     call: records.ToolCall | None = None
 
     def as_section(self) -> str:
