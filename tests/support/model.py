@@ -53,6 +53,7 @@ class Say:
     content: object = ()
     delay: float = 0
     until: threading.Event | None = None  # the reply begins, and is then held back until this
+    writes_first: bool = False  # its content comes at once, and only its end is held back
     tokens: int | None = None
     stop: str | None = None
     breaks: str | None = None  # "drop", "error" or "silence", after the first event
@@ -363,7 +364,11 @@ class Model:
         events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})
         for event in (start, *events):
             self.dialect(event)
-        opening, rest = _sse(start), _sse(*events, {"type": "message_stop"})
+        early = len(events) - 1 if said.writes_first else 0
+        opening, rest = (
+            _sse(start, *events[:early]),
+            _sse(*events[early:], {"type": "message_stop"}),
+        )
         headers = {"content-type": "text/event-stream", "request-id": "req_1"}
         if not body.get("stream"):  # as the benchmarks' rival asks
             request.answered = time.time()
