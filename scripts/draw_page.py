@@ -46,7 +46,7 @@ def start_audit(folder, model):
     folder.write("auth/queries.py", QUERIES)
     folder.write(
         "Makefile",
-        "test:\n\t@echo 'collected 212 items'; echo 'tests/test_auth.py ....... [ 38%]'; sleep 90\n",
+        "test:\n\t@echo 'collected 212 items'; echo 'test_auth.py ..... [38%]'; sleep 90\n",
     )
     keys = {"name": "audit", "approve": ["write"], "capabilities": {"cost_limit": 5}}
     folder.start("run", folder.task("Audit this repository.", **keys), "--quiet")
@@ -55,7 +55,7 @@ def start_audit(folder, model):
 def main():
     with Model() as model, tempfile.TemporaryDirectory() as root, chromium() as browser:
         folder = Folder(Path(root), model.url)
-        page = browser.new_page(viewport={"width": 1440, "height": 860})
+        page = browser.new_page(viewport={"width": 1440, "height": 820})
         page.goto(start_ui(folder)[0])
         start_audit(folder, model)
         page.locator(".row").click()

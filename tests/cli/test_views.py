@@ -5,7 +5,7 @@ import re
 import threading
 
 from agentd.actors.money import usd
-from support.model import WAIT, Say, by_task, call, in_turn
+from support.model import WAIT, Say, bash, by_task, call, in_turn
 from support.processes import eventually
 from support.terminal import Terminal
 
@@ -53,6 +53,53 @@ def test_run_shows_the_view_at_a_terminal_and_honours_no_color(folder, model):
         assert terminal.wait() == 0
         assert re.search(r"cache saved \$.* 6 calls · 3 actors · [\d.]+s", terminal.text)
     assert not re.search(rb"\x1b\[[\d;]*\b3\d[\d;]*m|\x1b]0;", terminal.raw)
+
+
+def test_the_view_shows_what_is_being_written_and_the_recent_calls(either_mode, model):
+    folder, gate = either_mode, threading.Event()
+    command = (
+        r"printf 'first\n\033[31m%s\033[0m\n' $((6 * 7))-tests; until [ -e go ]; do sleep 0.1; done"
+    )
+    reply = Say("Earlier words.\nThe latest words" + HOSTILE, until=gate, writes_first=True)
+    model.script = in_turn(
+        ["Looking around.", call("read", path="absent.txt")], bash(command), reply
+    )
+    with Terminal(folder, "run", folder.task(), columns=100) as running:
+        running.expect("▸ 42-tests", "✗ read absent.txt")
+        folder.write("go", "")
+        with Terminal(folder, "watch", columns=100) as watching:
+            text = watching.expect("▸ The latest words", "· bash printf")
+            assert re.search(r"calling the model [\d.]+s", text)
+            gate.set()
+            assert running.wait() == watching.wait() == 0
+    assert b"\x1b]0;" not in running.raw + watching.raw
+    assert folder.events(kind="model_call")[0]["text"] == "Looking around."
+
+
+def test_live_text_is_published_only_while_somebody_listens(cluster, redis, model):
+    def count(command):
+        return redis.client.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)
+
+    model.script = in_turn(Say("Some words", until=threading.Event(), writes_first=True))
+    cluster.service("worker")
+    cluster.agentd("run", cluster.task(), "--detach")
+    eventually(lambda: count("pubsub|numsub"))
+    published, looks = count("publish"), count("pubsub|numsub")
+    eventually(lambda: count("pubsub|numsub") >= looks + 2)
+    assert count("publish") == published
+    with Terminal(cluster, "watch") as terminal:
+        terminal.expect("▸ Some words")
+
+
+def test_off_a_terminal_a_large_step_gives_counts_and_its_failures(folder, model):
+    model.script = by_task(N77x=[Say("no", stop="refusal")], N=["ok"])
+    steps = "steps: [{name: each, for_each: '${{ range(200) }}', prompt: 'N${{ item }}x', on_failure: continue}]"
+    folder.run(folder.write("f.yaml", steps), "--cost-limit", "500")
+    for log in (folder.stderr, folder.agentd("watch")):
+        assert "each: 199 completed, 1 failed · $" in log
+        assert re.search(r"failed: refusal.* \(item: 77\)", log)
+        assert len(re.findall(r"(?m)^\d\d:", log)) < 70
+    assert len(folder.agentd("watch", "--plain").splitlines()) > 600
 
 
 def test_a_large_run_folds_but_keeps_failures_and_blocked_actors_in_view(folder, model):

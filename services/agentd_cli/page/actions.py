@@ -21,6 +21,7 @@ class Decide(_Action, frozen=True):
     actor: Id
     call_id: str
     approved: bool
+    always: bool = False
     reason: str = ""
 
 
@@ -44,7 +45,12 @@ async def _apply(run: Run, action: Action) -> None:
     match action:
         case Decide():
             await run.decide(
-                action.actor, approved=action.approved, reason=action.reason, call_id=action.call_id
+                action.actor,
+                approved=action.approved,
+                reason=action.reason,
+                call_id=action.call_id,
+                always=action.always,
+                by="agentd ui",
             )
         case Answer():
             await run.send(action.text, to=action.actor)

@@ -42,7 +42,7 @@ class Timeline:
         self._length = max(self._now - self._start, 0.001)
 
     def marks(self) -> list[str]:
-        return ["0", *(duration(self._length * quarter / 4) for quarter in range(1, 5))]
+        return [duration(self._length * quarter / 4) for quarter in range(1, 5)]
 
     def seconds_lived(self, node: Node) -> float:
         return self._end_of(node) - seconds(node.began)

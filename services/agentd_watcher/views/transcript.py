@@ -63,7 +63,7 @@ def conversation(history: Iterable[records.Record]) -> Iterator[Entry]:
                     arguments = "\n".join(f"{k}: {as_text(v)}" for k, v in call.input.items())
                     yield Entry("▶", f"calls {call.name}", arguments, call)
             case records.Returned():
-                yield Entry("◀", "tool error" if record.is_error else "◀ tool result", record.text)
+                yield Entry("◀", "tool error" if record.is_error else "tool result", record.text)
             case records.Rejected():
                 yield Entry("◇", f"a reply was not used: {record.reason}", record.explanation)
             case records.Decided():

@@ -26,11 +26,16 @@ function frame(card, title, body, controls, actionOf) {
   const where = h("a", { href: linkTo({ run: card.run, actor: card.actor }) }, card.run_name, " · ", card.run);
   return h(
     "form.card",
-    { key: card.key, onsubmit: submit },
+    { key: card.key, onsubmit: submit, onclick: ignoreSecondClick },
     h("header", null, h("h3", null, title, card.item && h("span.dim", null, ` · ${card.item}`)), where),
     body,
     h("fieldset", null, controls, cancelButton("Cancel run", card.run)),
   );
+}
+
+/** Once a card is answered, the next one moves under the pointer, and it has not been read. */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target.matches("button")) event.preventDefault();
 }
 
 function approval(card) {
@@ -39,17 +44,19 @@ function approval(card) {
     h("dd", null, h("pre", null, value)),
   ]);
   // Enter in the field presses the form's first button. That has to be Deny, so the style sheet
-  // draws Approve before it.
+  // draws the others before it.
   const controls = [
     h("button", null, "Deny"),
     h("button.primary.first", { value: "approve" }, "Approve"),
+    h("button.first", { value: "always", title: "For the rest of this run" }, `Always allow ${card.tool}`),
     h("input", { name: "text", placeholder: "Reason, if you deny", "aria-label": "Reason" }),
   ];
   const title = [card.actor, " asks to call ", h("code", null, card.tool)];
   return frame(card, title, h("dl", null, listed), controls, (reason, button) => ({
     action: "decide",
     call_id: card.call_id,
-    approved: button?.value === "approve",
+    approved: ["approve", "always"].includes(button?.value),
+    always: button?.value === "always",
     reason,
   }));
 }

@@ -30,7 +30,11 @@ function draw() {
       h("p.banner.problem", { role: "alert" }, state.problem, h("button.quiet", { onclick: dismiss }, "Dismiss")),
     h("div.screen", null, screen(frame)),
   );
+  // A conversation that is read at its end goes on showing its end.
+  const talk = document.querySelector(".panel .scroll");
+  const isAtEnd = talk?.scrollTop > 0 && talk.scrollHeight - talk.scrollTop - talk.clientHeight < 2;
   patch(document.body, page.children);
+  if (isAtEnd) talk.scrollTop = talk.scrollHeight;
 }
 
 function screen(frame) {

@@ -61,8 +61,8 @@ function figures(run) {
     { key: "tiles" },
     tile("Actors", number(run.ended), `of ${number(run.actors)} done`, h("div.bar", null, states)),
     tile("Spent", run.cost, `of ${run.limit}${unconfirmed}`, h("div.bar", null, used)),
-    tile("Model calls", number(run.calls), aboutCalls),
-    tile("Time", run.time, `from ${moment(run.started)}`),
+    tile("Model calls", number(run.calls), "", h("p.note", null, aboutCalls)),
+    tile("Time", run.time, "", h("p.note", null, `from ${moment(run.started)}`)),
   );
 }
 

@@ -75,7 +75,7 @@ async function request(url, options) {
   try {
     return await (await fetch(url, options)).json();
   } catch {
-    return { error: "The server did not answer. Is `agentd ui` still running?" };
+    return { error: "The server did not answer. Is `agentd ui` still running?", isPassing: true };
   }
 }
 
@@ -103,6 +103,7 @@ export function load(path, parameters, version) {
       state.redraw();
       setTimeout(() => {
         entry.isBusy = false;
+        if (answer.isPassing) entry.version = null;
         state.redraw();
       }, RETRY_MS);
     });
