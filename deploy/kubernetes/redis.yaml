@@ -17,10 +17,15 @@ spec:
     matchLabels: {app: agentd-redis}
   template:
     metadata:
-      labels: {app: agentd-redis}
+      labels: {app: agentd-redis, app.kubernetes.io/part-of: agentd}
     spec:
       automountServiceAccountToken: false
-      securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: redis
           image: agentd
@@ -28,6 +33,12 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+            limits: {cpu: "2", memory: 4Gi}
+          livenessProbe: # Redis also accepts connections while it loads a large file
+            tcpSocket: {port: 6379}
+            initialDelaySeconds: 30
           readinessProbe:
             exec:
               command: [sh, -c, "agentd-redis-cli ping | grep -q PONG"]

@@ -7,31 +7,45 @@ spec:
     matchLabels: {app: agentd-worker}
   template:
     metadata:
-      labels: {app: agentd-worker}
+      labels: {app: agentd-worker, app.kubernetes.io/part-of: agentd}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 300
-      hostUsers: false # which an unmasked /proc requires
-      securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: worker
           image: agentd
           args: [agentd, worker, --health-port, "8080"]
+          ports: [{name: metrics, containerPort: 8080}]
+          envFrom:
+            - secretRef: {name: agentd-env, optional: true}
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom:
                 secretKeyRef: {name: agentd, key: api-key}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
+            limits: {cpu: "4", memory: 4Gi} # these also cover the commands that actors run
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
-            # These three let bubblewrap make its sandbox.
-            procMount: Unmasked
+            # These two let bubblewrap make its sandbox. Commands have no /proc: that would take
+            # `procMount: Unmasked` and so `hostUsers: false`, with which NFS cannot be mounted.
             seccompProfile: {type: Unconfined}
             appArmorProfile: {type: Unconfined}
           readinessProbe:
             httpGet: {port: 8080}
+          livenessProbe: # /metrics answers also while Redis is away, which no restart would cure
+            httpGet: {port: 8080, path: /metrics}
+            initialDelaySeconds: 30
+            periodSeconds: 60
+            timeoutSeconds: 15
           volumeMounts:
             - {name: workspace, mountPath: /workspace}
             - {name: secrets, mountPath: /secrets, readOnly: true}

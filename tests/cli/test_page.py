@@ -146,7 +146,7 @@ def test_the_page_recovers_its_connection_and_leaves_its_runs_to_be_resumed(fold
     expect(page.get_by_text("The connection is lost.")).to_have_count(0)
     press(page, "Resume")
     expect(page.locator(".card dd")).to_have_text("echo again")
-    assert folder.run(run_id, command="resume", code=3)["reason"] == "approval"  # the page let go
+    eventually(lambda: folder.start("resume", run_id).wait() == 3)  # the page lets go of it
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Cancel run")
     expect(page.locator(".row .badge")).to_have_text("cancelled")

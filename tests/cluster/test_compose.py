@@ -1,20 +1,26 @@
 """The real compose file, on a Docker engine, with a base image that is made here."""
 
+import http.client
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import yaml
 
+from support.browser import chromium
 from support.invariants import check_events
 from support.model import Model, Say, call, counting_tree, in_turn
 from support.processes import KEY, REPOSITORY, eventually, free_port
 
 BASE_IMAGE = "agentd-test-base"
+PROFILES = ("--profile", "runner", "--profile", "metrics")
 pytestmark = pytest.mark.timeout(900)
 
 
@@ -50,32 +56,84 @@ def base_image(tmp_path):
 
 @pytest.fixture
 def compose(base_image, folder):
+    """Runs Compose in a copy of the checkout that the containers' user cannot write to."""
     program = next(
         (c for c in (["docker", "compose"], ["docker-compose"]) if works(*c, "version")), None
     )
     if not program:
         pytest.skip("Docker Compose is not installed")
-    user = os.getuid() or 1000
-    os.chown(folder.path, user, -1)
-    env = {**folder.env, "AGENTD_BASE_IMAGE": base_image, "AGENTD_WORKSPACE": str(folder.path)}
-    env |= {"AGENTD_USER": f"{user}:{user}", "AGENTD_REDIS_PORT": str(free_port())}
+    checkout = folder.root / "checkout"
+    shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns(".*", "_", "__pycache__"))
+    checkout.chmod(0o555)
+    env = {**folder.env, "AGENTD_BASE_IMAGE": base_image}
+    env |= {f"AGENTD_{name}_PORT": str(free_port()) for name in ("REDIS", "UI", "PROMETHEUS")}
     if output(*program, "version", "--short").startswith("1."):
         env["AGENTD_PROC_OPTION"] = "label=disable"
     project = f"agentdtest{os.getpid()}"
 
     def compose(*arguments):
-        return output(*program, "-p", project, *arguments, cwd=REPOSITORY, env=env)
+        return output(*program, "-p", project, *arguments, cwd=checkout, env=env)
 
-    compose.env, compose.network = env, f"{project}_default"
+    compose.env, compose.network, compose.checkout = env, f"{project}_default", checkout
     yield compose
-    compose("down", "--volumes", "--timeout", "1", "--rmi", "local")
+    compose(*PROFILES, "down", "--volumes", "--timeout", "1", "--rmi", "local")
 
 
 def inspect(name, template):
     return output("docker", "inspect", "--format", template, name)
 
 
+def get(port, path):
+    with suppress(ConnectionError):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=40)
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
+    return ""
+
+
+def test_a_bare_up_says_what_to_do_and_that_works_as_do_the_page_and_the_profiles(compose, folder):
+    compose.checkout.chmod(0o755)
+    (compose.checkout / ".env").write_text("TRACKER_TOKEN='a $ecret'\nAGENTD_HOME=/elsewhere\n")
+    compose.checkout.chmod(0o555)
+    compose("up", "--detach")
+    token = eventually(lambda: re.search(r"/\?token=\w+", compose("logs", "ui")), 90)[0]
+    said = compose("logs", "--no-color", "ui")
+    assert "actors work in an empty volume" in said
+    example = re.search(r"no key: +docker compose exec (.*)", said)[1].split()
+    assert "Formatter" in compose("exec", "-T", *example)
+
+    folder.env["AGENTD_REDIS_URL"] = compose("exec", "-T", "redis", "agentd-redis-url")
+    [listed] = json.loads(folder.agentd("ls", "--json"))
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{compose.env['AGENTD_UI_PORT']}{token}")
+        page.get_by_text(listed["run_id"]).click()
+        page.get_by_role("link", name="Result").click()
+        page.get_by_text("Formatter").wait_for()
+
+    variables = "cat /proc/[0-9]*/environ 2>/dev/null; true"
+    assert "TRACKER_TOKEN=a $ecret" in compose("exec", "-T", "worker", "sh", "-c", variables)
+    looking = "steps: [{shell: 'env; cat /settings/.env /workspace/.env 2>&1 || true'}]"
+    seen = folder.agentd("run", folder.write("look.yaml", looking))
+    assert "No such file" in seen
+    assert "$ecret" not in seen
+
+    compose(*PROFILES, "up", "--detach")
+    runner = compose(*PROFILES, "ps", "-q", "runner")
+    eventually(lambda: inspect(runner, "{{.State.Health.Status}}") == "healthy", 90)
+    command = "echo 'int main() { return 0; }' > a.c && gcc a.c && ./a.out && echo compiled"
+    flow = folder.write("c.yaml", json.dumps({"steps": [{"toolchain": "c", "shell": command}]}))
+    assert folder.agentd("run", flow).strip() == "compiled"
+    port = int(compose.env["AGENTD_PROMETHEUS_PORT"])
+    eventually(lambda: "scripted" in get(port, "/api/v1/query?query=agentd_model_calls_total"), 90)
+    for container in compose(*PROFILES, "ps", "-q").split():
+        assert inspect(container, "{{.RestartCount}}") == "0"
+
+
 def test_the_stack_gives_the_exact_answer_though_workers_are_killed_and_cut_off(compose, folder):
+    user = os.getuid() or 1000
+    os.chown(folder.path, user, -1)
+    compose.env |= {"AGENTD_WORKSPACE": str(folder.path), "AGENTD_USER": f"{user}:{user}"}
     compose("build", "redis")  # the others then come from its layers
     compose("up", "--detach", "redis")
     with Model(inspect(compose.network, "{{(index .IPAM.Config 0).Gateway}}")) as model:
@@ -129,15 +187,20 @@ def test_the_stack_gives_the_exact_answer_though_workers_are_killed_and_cut_off(
         assert (folder.read("notes.txt"), folder.read("made")) == ("mine\n", "made\n")
 
 
-def test_the_kubernetes_manifests_run_the_images_commands():
-    import yaml
-
-    files = Path(REPOSITORY, "deploy/kubernetes").glob("*.yaml")
-    objects = [each for file in files for each in yaml.safe_load_all(file.read_text())]
-    pods = [
-        each["spec"]["template"]["spec"] for each in objects if "template" in each.get("spec", {})
+def test_the_kubernetes_manifests_run_the_images_commands_with_limits_probes_and_a_policy():
+    manifests = Path(REPOSITORY, "deploy/kubernetes")
+    names = yaml.safe_load((manifests / "kustomization.yaml").read_text())["resources"]
+    objects = [
+        each for name in names for each in yaml.safe_load_all((manifests / name).read_text())
     ]
-    assert len(pods) == 3 and all(pod["securityContext"]["runAsNonRoot"] for pod in pods)
-    assert all(
-        (REPOSITORY / "deploy/bin" / pod["containers"][0]["args"][0]).exists() for pod in pods
-    )
+    pods = [each["spec"]["template"] for each in objects if "template" in each["spec"]]
+    [closed] = [each["spec"] for each in objects if each["metadata"]["name"] == "agentd"]
+    assert len(pods) == 4
+    for pod in pods:
+        [container] = pod["spec"]["containers"]
+        assert (REPOSITORY / "deploy/bin" / container["args"][0]).exists()
+        assert pod["spec"]["securityContext"]["runAsNonRoot"]
+        assert pod["spec"].get("hostUsers", True)  # a user namespace cannot mount NFS
+        assert container["resources"]["limits"].keys() == {"cpu", "memory"}
+        assert container.keys() >= {"readinessProbe", "livenessProbe"}
+        assert closed["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
