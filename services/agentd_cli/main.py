@@ -50,6 +50,10 @@ Inputs = Annotated[
 AllowHost = Annotated[
     list[str] | None, Option(metavar="HOST", help="Let commands and fetch reach this host.")
 ]
+InputFiles = Annotated[
+    list[str] | None,
+    Option("--input-file", metavar="NAME=PATH", help="Set a workflow's input from a file."),
+]
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run commands without bubblewrap, in a sandbox of your own.")
 ]
@@ -73,6 +77,11 @@ def run(
     model: Annotated[str | None, Option(help="A model's id, or opus, sonnet or haiku.")] = None,
     cost_limit: CostLimit = None,
     inputs: Inputs = None,
+    input_files: InputFiles = None,
+    sample: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Run N items of each for_each, and project the cost."),
+    ] = None,
     workspace: Annotated[
         str | None, Option(metavar="DIR", help="The folder that tools see.")
     ] = None,
@@ -100,6 +109,8 @@ def run(
     options = Options(
         input=text,
         inputs=parse_inputs(inputs or []),
+        input_files=parse_inputs(input_files or [], "--input-file takes NAME=PATH"),
+        sample=sample,
         model=model,
         cost_limit=cost_limit,
         workspace=workspace,
@@ -150,7 +161,7 @@ def retry(
     quiet: Quiet = False,
     detach: Detach = False,
 ) -> None:
-    """Run a failed workflow again, keeping its completed steps."""
+    """Run the failed steps and items of a workflow again, keeping the rest."""
     from agentd_cli.commands.retry import retry
 
     finish(retry(run, cost_limit, Output(json, quiet, detach)))
@@ -162,6 +173,7 @@ def check(
         Path | None, Argument(metavar="FILE", help="A task or a workflow.", readable=False)
     ] = None,
     inputs: Inputs = None,
+    input_files: InputFiles = None,
     no_sandbox: NoSandbox = False,
     schema: Annotated[
         bool, Option("--schema", help="Print the JSON Schema of workflow files.")
@@ -173,7 +185,7 @@ def check(
     if schema:
         print_schema()
     elif file:
-        check(file, inputs or [], unsandboxed=no_sandbox)
+        check(file, inputs or [], input_files or [], unsandboxed=no_sandbox)
     else:
         raise AgentdError("Name the file to check: agentd check FILE")
 

@@ -23,6 +23,7 @@ from agentd_cli.output import (
 from agentd_cli.terminal.display import Display
 from agentd_cli.terminal.questions import Asker
 from agentd_watcher.tree import Tree
+from agentd_watcher.views.items import about_items
 from agentd_watcher.views.lines import changed_files, next_steps, totals
 from agentd_watcher.views.savings import savings_lines
 
@@ -79,6 +80,8 @@ def _report(tree: Tree, output: Output, *, needs_resume: bool) -> None:
             tell(f"To run it again, keeping what has completed: agentd retry {outcome.run_id}")
     if not output.quiet:
         tell("\n".join([*changed_files(outcome), *savings_lines(tree.savings), totals(tree)]))
+    for line in about_items(outcome):
+        tell(line)
 
 
 def _print_result(outcome: Outcome, output: Output) -> None:

@@ -71,6 +71,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     max_rounds: int = 5
     retries: int = 0
     on_failure: Literal["stop", "continue"] = "stop"
+    save: str | None = None  # the path that its result is written to
 
 
 class KeptResults(Struct, frozen=True, omit_defaults=True):
@@ -78,6 +79,7 @@ class KeptResults(Struct, frozen=True, omit_defaults=True):
 
     results: dict[str, dict[str, Any]] = {}
     nested: dict[str, dict[str, "KeptResults"]] = {}
+    saved: tuple[str, ...] = ()  # the steps whose `save` has been written
 
 
 class Workflow(Struct, frozen=True, omit_defaults=True, tag="program"):
@@ -86,6 +88,7 @@ class Workflow(Struct, frozen=True, omit_defaults=True, tag="program"):
     steps: tuple[Step, ...]
     inputs: dict[str, Any] = {}
     kept: KeptResults = KeptResults()
+    sample: int | None = None  # only so many items of each `for_each` run
 
 
 class Blueprint(Struct, frozen=True, omit_defaults=True):

@@ -156,6 +156,8 @@ class RunStopped(_Event, frozen=True):
     actors: int
     model_calls: int
     changed_files: tuple[str, ...] | None = None  # absent in format 1
+    failed_items: int | None = None  # likewise
+    projected_usd: float | None = None  # only after a sample
     reused_calls: int = 0
 
 

@@ -33,6 +33,8 @@ class Outcome(Struct, frozen=True):
     model_calls: int
     handoffs: tuple[Handoff, ...] = ()
     changed_files: tuple[str, ...] = ()
+    failed_items: int = 0  # of `for_each` steps
+    projected_usd: float | None = None  # after a sample: what all the items would cost
     reused_calls: int = 0
 
     @classmethod
@@ -49,5 +51,7 @@ class Outcome(Struct, frozen=True):
             model_calls=stop.model_calls,
             handoffs=stop.handoffs,
             changed_files=stop.changed_files or (),
+            failed_items=stop.failed_items or 0,
+            projected_usd=stop.projected_usd,
             reused_calls=stop.reused_calls,
         )

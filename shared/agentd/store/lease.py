@@ -282,6 +282,10 @@ class Lease:
         """Returns only if an answer is due, and the turn therefore goes on."""
         await self.request("end_turn", text=closing_text or None)
 
+    def report_items(self, failed: int, projected_usd: float | None = None) -> None:
+        projected = None if projected_usd is None else json_text(projected_usd)
+        self.post("report_items", failed=failed, projected_usd=projected)
+
     async def launch(
         self,
         children: Mapping[str, tuple[Blueprint, HoldRequest | None]],

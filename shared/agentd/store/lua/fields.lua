@@ -14,6 +14,7 @@ FIELDS.actor = {
   customer = TEXT,
   ordinal = NUMBER, -- its place among the run's actors, by creation
   created = NUMBER, -- its children
+  failed_items = NUMBER, -- of a workflow: those that it has reported to its run
   behavior = TEXT, -- a digest of the behavior that its last turn had
 
   -- Where it stands
@@ -117,6 +118,8 @@ FIELDS.run = {
   stopped_at = NUMBER, -- the seq of the event that paused or finished it
   messages = NUMBER,
   model_calls = NUMBER,
+  failed_items = NUMBER, -- of its for_each steps
+  projected_usd = TEXT, -- after a sample: the dollars that all the items would cost
   tickets = NUMBER, -- places in the queues for money
   queued_ms = NUMBER, -- that calls have waited for its limit, until that is worth a notice
 

@@ -51,6 +51,7 @@ do
     raw.handoffs = array(call('LRANGE', key(run, 'handoffs'), 0, -1))
     raw.changed_files = call('GET', key(run, 'changed_files')) or '[]'
     raw.reused_calls = run.reused_calls > 0 and digits(run.reused_calls) or nil
+    raw.failed_items, raw.projected_usd = digits(run.failed_items), run.projected_usd
     raw.result = call('GET', key(run, 'result')) or 'null'
     Events.emit(root, kind, { status = run.status, reason = reason or null, actors = run.actors,
       model_calls = run.model_calls }, raw)
