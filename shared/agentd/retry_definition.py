@@ -6,6 +6,7 @@ from agentd.actors.blueprint import Definition, KeptResults
 from agentd.errors import AgentdError
 from agentd.store import queries
 from agentd.store.connection import Connection
+from agentd.workflow_replay import replay
 from agentd.workflows.progress import Progress
 
 
@@ -16,25 +17,33 @@ async def retry_definition(
     status = await queries.run_field(redis, run_id, "status")
     if root.kind != "workflow":
         raise AgentdError(f"{run_id} is a task, with no steps to keep. Run its file again.")
-    if status not in ("failed", "cancelled"):
+    failed_items = int(await queries.run_field(redis, run_id, "failed_items") or 0)
+    if status not in ("failed", "cancelled") and not (status == "completed" and failed_items):
         advice = " Use `agentd resume`." if status == "paused" else ""
-        raise AgentdError(f"{run_id} is {status}, and retry is for runs that failed.{advice}")
-    progress, kept = await _replay(redis, root_id)
+        raise AgentdError(
+            f"{run_id} is {status}, and retry is for runs or items that failed.{advice}"
+        )
+    workflows = await replay(redis, root_id)
+    progress = workflows[root_id]
     limit = root.capabilities.cost_limit if cost_limit is None else cost_limit
     root = replace(
         root,
         capabilities=replace(root.capabilities, cost_limit=limit),
         task=progress.task,
         context=progress.context,
-        workflow=replace(progress.workflow, kept=kept),
+        workflow=replace(progress.workflow, kept=_kept(progress, workflows)),
     )
     return Definition(root, await queries.setup(redis, run_id))
 
 
-async def _replay(redis: Connection, actor_id: str) -> tuple[Progress, KeptResults]:
-    progress = Progress()
-    for record in await queries.history(redis, actor_id):
-        progress.apply(record)
-    unfinished = progress.retry.unfinished_workflows
-    below = {child_id: (await _replay(redis, child_id))[1] for child_id in unfinished}
-    return progress, progress.retry.kept(below)
+def _kept(progress: Progress, workflows: dict[str, Progress]) -> KeptResults:
+    unfinished = (
+        id for id in progress.retry.workflows if _has_more_to_do(workflows[id], workflows)
+    )
+    return progress.retry.kept({id: _kept(workflows[id], workflows) for id in unfinished})
+
+
+def _has_more_to_do(progress: Progress, workflows: dict[str, Progress]) -> bool:
+    if progress.failure or progress.failed_items or not progress.finished:
+        return True
+    return any(_has_more_to_do(workflows[id], workflows) for id in progress.retry.workflows)

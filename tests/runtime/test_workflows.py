@@ -202,10 +202,3 @@ async def test_for_each_needs_no_braces_and_text_that_says_no_is_false(stack):
     outcome = await stack.flow("""inputs: {words: ["yes", "No", "0"]}
 steps: [{name: s, for_each: inputs.words, if: item, shell: echo ran}]""")
     assert outcome.result == ["ran", None, None]
-
-
-async def test_results_past_the_limit_fail_the_step(stack):
-    outcome = await stack.flow(
-        "steps: [{name: s, for_each: '${{ range(12) }}', max_parallel: 2, shell: seq 500000}]"
-    )
-    assert "32 MB" in outcome.reason

@@ -18,9 +18,11 @@ def print_schema() -> None:
     emit(json.dumps(workflow_schema(), indent=2))
 
 
-def check(file: Path, inputs: list[str], *, unsandboxed: bool) -> None:
+def check(file: Path, inputs: list[str], input_files: list[str], *, unsandboxed: bool) -> None:
     host = this_host(Path.cwd().resolve(), unsandboxed=unsandboxed, embedded=True)
-    definition = load(file, Options(inputs=parse_inputs(inputs), is_check=True), host)
+    files = parse_inputs(input_files, "--input-file takes NAME=PATH")
+    options = Options(inputs=parse_inputs(inputs), input_files=files, is_check=True)
+    definition = load(file, options, host)
     for notice in definition.notices:
         tell(notice)
     root = definition.root
@@ -80,5 +82,7 @@ def _control(step: Step) -> Iterator[str]:
         yield one_line(f"for_each: {as_text(step.for_each)[:60]}, {step.max_parallel} at once")
     if step.until:
         yield one_line(f"until: {step.until}, at most {step.max_rounds} rounds")
+    if step.save:
+        yield one_line(f"save: {step.save}")
     if step.retries or step.on_failure != "stop":
         yield f"on failure: {step.retries} retries, then {step.on_failure}"

@@ -6,10 +6,12 @@ from agentd.actors.records import Launched
 from agentd.store.lease import HoldRequest, Lease
 from agentd.store.refusals import IdTaken, Refused
 from agentd.text import as_text
+from agentd.workflow_replay import project
 from agentd.workflows.progress import Progress
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.system_prompt import first_request
 from agentd_worker.model.metered_call import Estimate
+from agentd_worker.turns.saving import write_results
 
 AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
 
@@ -18,13 +20,19 @@ async def take_workflow_turn(lease: Lease, worker: WorkerContext) -> None:
     progress = worker.workflows.take(lease.actor.id)
     if progress is None or progress.length > lease.actor.length:
         progress = Progress()
+    failed_before = progress.failed_items
     for record in await lease.history(progress.length):
         progress.apply(record)
-    if progress.failure:
+    # A nested workflow's items count only if it completes. Otherwise it is itself what has failed.
+    if not lease.actor.parent and progress.failed_items > failed_before:
+        lease.report_items(progress.failed_items)
+    if progress.saves:
+        await _save(lease, worker, progress)
+    elif progress.failure:
         reason, said = progress.failure
         await lease.fail(reason, as_text(said))
     elif progress.finished:
-        await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
+        await _complete(lease, progress)
     else:
         try:
             await _launch(lease, progress)
@@ -32,6 +40,25 @@ async def take_workflow_turn(lease: Lease, worker: WorkerContext) -> None:
             await lease.fail(str(refusal))
         else:
             worker.workflows.keep(lease.actor.id, progress)
+
+
+async def _save(lease: Lease, worker: WorkerContext, progress: Progress) -> None:
+    """The next turn follows at once, and finds in the history that the file has been written."""
+    if failure := await write_results(lease, worker, next(iter(progress.saves.values()))):
+        await lease.fail(failure)
+        return
+    await lease.launch({}, Launched({}), more=True)
+    worker.workflows.keep(lease.actor.id, progress)
+
+
+async def _complete(lease: Lease, progress: Progress) -> None:
+    actor = lease.actor
+    if progress.workflow.sample and not actor.parent:
+        projected = await project(lease.redis, actor.run, actor.id, progress)
+        lease.report_items(progress.failed_items, projected)
+    elif progress.failed_items:
+        lease.report_items(progress.failed_items)
+    await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
 
 
 async def _launch(lease: Lease, progress: Progress) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import OPENING, Blueprint, Step, Workflow
+from agentd.actors.grants import Access, access, normal_path
 from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
 from agentd.definitions.parsing.front_matter import split_task
 from agentd.definitions.parsing.problems import Place, Problems
@@ -69,12 +70,17 @@ class Compiler:
             keys = validate(StepKeys, given, place)
             if isinstance(given, dict):
                 _check_shape(keys, given, place)
+            if keys.save is not None:
+                _check_save(keys.save, root, place.at("save"), self._loading)
+            self._loading.has_for_each |= keys.for_each is not None
             own = Layers([Layer(keys, place)], layers.all, root, self._loading)
             before = (written[-1].step.name,) if written else ()
             written.append(StepInFile(self._step(keys, own, file, index, before, within), place))
         steps = check_steps(written, set(file.keys.inputs))
         task = f"Follow {file.place.file.name}."
-        return replace(root, task=task, workflow=Workflow(steps, file.keys.inputs))
+        return replace(
+            root, task=task, workflow=Workflow(steps, file.keys.inputs, sample=self._loading.sample)
+        )
 
     def _step(
         self,
@@ -112,6 +118,7 @@ class Compiler:
             max_rounds=keys.max_rounds,
             retries=keys.retries,
             on_failure=keys.on_failure,
+            save=keys.save,
         )
 
     def _from_file(
@@ -162,6 +169,22 @@ def _check_shape(keys: StepKeys, given: dict[str, Any], place: Place) -> None:
     for key, partner in (("max_parallel", "for_each"), ("max_rounds", "until")):
         if key in keys.model_fields_set and not {partner, partner.replace("_", "-")} & written:
             place.at(key).report(f"{key} means nothing without {partner}.")
+
+
+def _check_save(path: str, workflow: Blueprint, place: Place, loading: LoadContext) -> None:
+    """Before anything is spent. A path with an expression can be judged only when it is written."""
+    if OPENING in path:
+        return
+    try:
+        normal = normal_path(path)
+    except ValueError as error:
+        place.report(f"save: {error}")
+        return
+    folder = loading.folder(workflow.settings.workspace)
+    if normal == "." or path.endswith(("/", "*")) or (folder and (folder / normal).is_dir()):
+        place.report(f'save: "{path}" is a folder. Name a file.')
+    elif access(workflow.capabilities.files, normal) < Access.WRITE:
+        place.report(f'save: "{path}" is not writable under the workflow\'s capabilities.files.')
 
 
 def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:

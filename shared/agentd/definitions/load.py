@@ -12,6 +12,7 @@ from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.network import hosts_from_option, with_hosts
 from agentd.actors.tool_names import mcp_server_of
 from agentd.definitions.compiler import Compiler, parse
+from agentd.definitions.input_files import read_input_file
 from agentd.definitions.parsing.claude_files import is_skill
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
@@ -19,6 +20,7 @@ from agentd.definitions.parsing.validation import validate
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.script import load_script
+from agentd.definitions.sources import Sources
 from agentd.definitions.task_body import ARGUMENTS, root_task
 from agentd.errors import AgentdError, suggest
 from agentd.pricing import known_model
@@ -35,6 +37,8 @@ class Options:
 
     input: str = ""
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    input_files: Mapping[str, str] = field(default_factory=dict)  # the path for each input
+    sample: int | None = None
     model: str | None = None
     cost_limit: float | str | None = None
     workspace: str | None = None  # relative to the host's root
@@ -47,7 +51,7 @@ class Options:
 def load(file: Path, options: Options, host: Host | None, text: str | None = None) -> Definition:
     """With `text`, that is the task, word for word. An AgentdError has a line for each mistake."""
     given, is_literal = well_formed(options.input), text is not None
-    problems, loading = Problems(), LoadContext(host)
+    problems, loading = Problems(), LoadContext(host, options.sample)
     try:
         text = loading.sources.read(file) if text is None else well_formed(text)
     except ValueError as error:
@@ -61,10 +65,11 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         file.resolve().parent.name if is_skill(file) else file.stem
     )
     if isinstance(layer.keys, WorkflowKeys):
-        root = _with_inputs(Compiler(loading).workflow(layers, name), options, layer.place)
+        root = Compiler(loading).workflow(layers, name)
+        root = _with_inputs(root, options, layer.place, loading.sources)
         root = replace(root, context={"input": given} if given else {})
     else:
-        if options.inputs:
+        if options.inputs or options.input_files:
             layer.place.report("--input is for workflows. Give a task its input as TEXT.")
         root = resolve_blueprint(layers, name, "agent")
         if is_literal:
@@ -101,6 +106,8 @@ def _review(loading: LoadContext, root: Blueprint, options: Options) -> None:
     for name, place in loading.to_approve.items():
         if (server := mcp_server_of(name)) and server not in loading.servers:
             place.report(f'there is no MCP server "{server}". {suggest(server, loading.servers)}')
+    if options.sample and not loading.has_for_each:
+        raise AgentdError("--sample is for workflows with a `for_each`, and this file has none.")
     if options.model and (others := loading.models - {root.settings.model.id}):
         loading.notice(f"Steps that name their own model keep it: {', '.join(sorted(others))}.")
 
@@ -135,17 +142,21 @@ def _overruled(layer: Layer, options: Options) -> Layer:
     return Layer(layer.keys.model_copy(update=update), layer.place)
 
 
-def _with_inputs(root: Blueprint, options: Options, place: Place) -> Blueprint:
+def _with_inputs(root: Blueprint, options: Options, place: Place, sources: Sources) -> Blueprint:
     assert root.workflow
     inputs = dict(root.workflow.inputs)
-    for name, value in options.inputs.items():
+    for name in options.inputs.keys() & options.input_files.keys():
+        place.at("inputs", name).report(f'the input "{name}" is given twice. Keep one.')
+    files = {
+        n: read_input_file(Path(p).expanduser(), sources) for n, p in options.input_files.items()
+    }
+    for name, value in {**options.inputs, **files}.items():
         if name not in inputs:
             place.at("inputs").report(f'there is no input "{name}". {suggest(name, inputs)}')
             continue
         try:
-            inputs[name] = (
-                _like(inputs[name], well_formed(value)) if isinstance(value, str) else value
-            )
+            is_typed = isinstance(value, str) and name not in files
+            inputs[name] = _like(inputs[name], well_formed(value)) if is_typed else value
         except (ValueError, RecursionError):
             example = as_text(inputs[name])[:60]
             place.at("inputs", name).report(f'the input "{name}" takes a value like {example}.')
@@ -166,8 +177,8 @@ def _like(default: Any, text: str) -> Any:
     return value
 
 
-def parse_inputs(pairs: list[str]) -> dict[str, str]:
+def parse_inputs(pairs: list[str], usage: str = "--input takes NAME=VALUE") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise AgentdError(f'--input takes NAME=VALUE, not "{pair}".')
+            raise AgentdError(f'{usage}, not "{pair}".')
     return {name.strip(): value for name, _, value in (pair.partition("=") for pair in pairs)}

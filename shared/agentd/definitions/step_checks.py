@@ -34,10 +34,11 @@ def check_steps(written: list[StepInFile], inputs: set[str]) -> tuple[Step, ...]
             step = replace(step, for_each=_expression(step.for_each))
         uses = {"prompt": step.prompt, "with": step.values, "env": step.env}
         uses |= {"for_each": step.for_each, "if": step.condition, "until": step.until}
+        uses |= {"save": step.save}
         for key, value in uses.items():
             if value and OPENING in str(value):
                 waited = ancestors.get(step.name, -1) | (bits[step.name] if key == "until" else 0)
-                has_item = step.for_each is not None and key != "for_each"
+                has_item = step.for_each is not None and key not in ("for_each", "save")
                 scope = _Scope(inputs, bits, waited, has_item, texts)
                 _check_expressions(key, value, scope, entry.place.at(key))
         steps.append(step)
@@ -120,7 +121,11 @@ def _check_expressions(key: str, value: Any, scope: _Scope, place: Place) -> Non
 def _reference_problem(reference: tuple[str, ...], scope: _Scope) -> str | None:
     match reference:
         case ("item", *_):
-            return None if scope.has_item else "there is an `item` only under for_each."
+            return (
+                None
+                if scope.has_item
+                else "there is an `item` only under for_each, and not in `save`."
+            )
         case ("inputs", name, *_) if name not in scope.inputs:
             return f'there is no input "{name}". {suggest(name, scope.inputs)}'
         case ("steps", name, *_) if name not in scope.bits:

@@ -18,7 +18,10 @@ class RetryState:
         self._stale: set[str] = set()
         self._ran: set[str] = set()
         self._completed: list[tuple[Job, Any]] = []
-        self.unfinished_workflows: dict[str, Job] = {}  # by the child's id
+        self._saved = set(earlier.saved)
+        self.workflows: dict[
+            str, tuple[Job, Job]
+        ] = {}  # by the child's id: its first round, and this
 
     def find(self, job: Job) -> list[Any]:
         """Its result from an earlier run, in a list, since a result may be None. Else []."""
@@ -30,12 +33,14 @@ class RetryState:
         child = job[0]
         due = [] if child.name in self._ran else [child.name]
         self._ran.add(child.name)
+        self._saved.discard(child.name)
         while due:
             for later in self._needed_by.get(due.pop(), ()):
                 if later.name not in self._stale:
                     self._stale.add(later.name)
                     self._results.pop(later.name, None)
                     self._nested.pop(later.name, None)
+                    self._saved.discard(later.name)
                     due.append(later.name)
         nested = self._nested.get(child.name)
         if child.workflow and nested and (kept := nested.get(task_digest(*job))):
@@ -45,12 +50,21 @@ class RetryState:
     def completed(self, job: Job, result: Any) -> None:
         self._completed.append((job, result))
 
+    def saved(self, step: str) -> None:
+        self._saved.add(step)
+
+    def is_saved(self, step: str) -> bool:
+        """A step that was kept whole is not saved again: later steps may have edited its file."""
+        return step in self._saved
+
     def kept(self, below: Mapping[str, KeptResults]) -> KeptResults:
-        """For the next retry. `below` is the same for each unfinished workflow."""
+        """For the next retry. `below` is the same for each nested workflow that has more to do."""
         results = {name: dict(found) for name, found in self._results.items()}
         nested = {name: dict(found) for name, found in self._nested.items()}
         for job, result in self._completed:
             results.setdefault(job[0].name, {})[task_digest(*job)] = result
-        for child_id, job in self.unfinished_workflows.items():
-            nested.setdefault(job[0].name, {})[task_digest(*job)] = below[child_id]
-        return KeptResults(results, nested)
+        for child_id, kept in below.items():
+            first, job = self.workflows[child_id]
+            results.get(first[0].name, {}).pop(task_digest(*first), None)
+            nested.setdefault(job[0].name, {})[task_digest(*job)] = kept
+        return KeptResults(results, nested, tuple(sorted(self._saved)))

@@ -220,6 +220,7 @@ class StepKeys(TaskKeys):
     max_rounds: Positive = 5
     retries: Count = 0
     on_failure: Annotated[Literal["stop", "continue"], Folded] = "stop"
+    save: Text | None = None
 
 
 class WorkflowKeys(TaskKeys):

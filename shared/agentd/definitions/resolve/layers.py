@@ -23,6 +23,8 @@ class LoadContext:
     """Where the run will work, and what loading has found that the user should be told."""
 
     host: Host | None  # None if no worker is alive to say
+    sample: int | None = None
+    has_for_each: bool = False
     sources: Sources = field(default_factory=Sources)
     notices: dict[str, None] = field(default_factory=dict)
     guarded: dict[str, None] = field(default_factory=dict)

@@ -1,0 +1,55 @@
+"""The files of `--input-file`: data if their name says so, and otherwise text."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from agentd.actors.limits import MAX_GATHERED
+from agentd.definitions.parsing.tables import BadData, read_table
+from agentd.definitions.sources import Sources
+from agentd.errors import AgentdError
+from agentd.text import parse_json
+
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+
+def read_input_file(file: Path, sources: Sources) -> Any:
+    suffix = file.suffix.lower()
+    if suffix in _WORKBOOKS:
+        raise AgentdError(f'{file}:1: a workbook cannot be read. Save the sheet as "CSV UTF-8".')
+    try:
+        text = sources.read(file, MAX_GATHERED)
+    except ValueError as error:
+        raise AgentdError(f"{file}:1: the file {error}") from None
+    try:
+        return _parse(text, suffix)
+    except BadData as error:
+        raise AgentdError(f"{file}:{error.line}: {error.message}") from None
+
+
+def _parse(text: str, suffix: str) -> Any:
+    match suffix:
+        case ".csv":
+            return read_table(text, ",")
+        case ".tsv":
+            return read_table(text, "\t")
+        case ".json":
+            return _json(text, 1, "For one value on each line, end the file's name in .jsonl.")
+        case ".jsonl" | ".ndjson":
+            lines = enumerate(text.split("\n"), 1)
+            advice = "Each line has to be one whole value."
+            return [_json(line, number, advice) for number, line in lines if line.strip()]
+    return text.rstrip("\n")
+
+
+def _json(text: str, first_line: int, advice: str) -> Any:
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError as error:
+        hint = advice if error.msg == "Extra data" or "\n" not in text else ""
+        message = f"not valid JSON at column {error.colno}: {error.msg}. {hint}"
+        raise BadData(message.strip(), first_line + error.lineno - 1) from None
+    except (ValueError, RecursionError):
+        raise BadData(
+            "this JSON is nested too deep, or has too large a number.", first_line
+        ) from None

@@ -1,0 +1,90 @@
+"""A CSV or TSV file as rows by column name. Cells stay text, so `007` and `1,5` lose nothing."""
+
+import csv
+import io
+import re
+from collections import Counter
+
+from agentd.actors.limits import MAX_GATHERED
+
+_SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'\A"?sep=(.)"?(?=\n)', re.IGNORECASE)  # as Excel reads and writes it
+_QUOTED = re.compile(r'"[^"]*"')
+_HEADER_FIRST = "The first line has to name the columns, so remove any title above it."
+
+
+class BadData(Exception):
+    def __init__(self, message: str, line: int) -> None:
+        self.message, self.line = message, line
+
+
+def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
+    declared = _DECLARED.match(text)
+    text = text[declared.end() :] if declared else text
+    separator = declared[1] if declared else _separator(text, usual_separator)
+    rows = _rows(text, separator)
+    if not rows:
+        raise BadData("the table is empty. Its first line has to name the columns.", 1)
+    (line, header), *records = rows
+    names = _names(header, line, [cells for _, cells in records])
+    for line, cells in records:
+        if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
+            raise BadData(
+                f"this row has {len(cells)} cell(s), and the header has {len(names)}. Quote a cell"
+                f" that contains {separator!r}, and remove notes and totals. {_HEADER_FIRST}",
+                line,
+            )
+        if cells == header and len(names) > 1:
+            raise BadData("this row repeats the header. Remove it.", line)
+    return [{n: cell for n, cell in zip(names, cells, strict=False) if n} for _, cells in records]
+
+
+def _separator(text: str, usual: str) -> str:
+    """The one that the header has. If it has several, the one that the rows have as often."""
+    lines = [line for line in _QUOTED.sub("x", text[:100_000]).split("\n") if line.strip()][:20]
+
+    def agreeing(separator: str, among: list[str]) -> int:
+        count = among[0].count(separator) if among else 0
+        return sum(line.count(separator) == count for line in among) if count else 0
+
+    best = max(usual + _SEPARATORS, key=lambda separator: agreeing(separator, lines))
+    if agreeing(best, lines):
+        return best
+    # One column, unless this is a title above a table, which its separator then shows up.
+    below = lines[len(lines) // 2 : -1] if len(text) > 100_000 else lines[len(lines) // 2 :]
+    return next((s for s in ";\t" if len(below) > 1 and agreeing(s, below) == len(below)), usual)
+
+
+def _rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Those that are not blank, each with the line on which it begins."""
+    csv.field_size_limit(MAX_GATHERED)
+    is_spaced = f"{separator} " in text.lstrip().partition("\n")[0]
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=is_spaced, strict=True
+    )
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        advice = 'Put a cell that has a quote in quotes, and double that quote: "5"" disk".'
+        raise BadData(f"the quotes in this row do not pair up ({error}). {advice}", line) from None
+    return rows
+
+
+def _names(header: list[str], line: int, records: list[list[str]]) -> list[str]:
+    """A column with no name and no values is left out. The first may be a data frame's index."""
+    names = [name.strip() for name in header]
+    for index in (index for index, name in enumerate(names) if not name):
+        if not any(index < len(cells) and cells[index].strip() for cells in records):
+            continue
+        if index > 0 or "index" in names:
+            raise BadData(f"column {index + 1} has no name. {_HEADER_FIRST}", line)
+        names[0] = "index"
+    while not names[-1]:
+        names.pop()
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise BadData(f'two columns are named "{twice[0]}". Rename one.', line)
+    return names
