@@ -23,9 +23,9 @@ Call = tuple[float, float]  # when it arrived, and when it was answered
 
 
 def _script(request: Request) -> Say:
-    """The task says what to do: `TURNS n` of a tool, `TAKE ms`, or `ASK`."""
+    """The task says what to do: `TURNS n` of a tool, `TAKE ms`, `ASK`, or a `LONG` reply."""
     turns, take = (re.search(rf"{word} (\d+)", request.task) for word in ("TURNS", "TAKE"))
-    said: Any = "ok"
+    said: Any = "word " * 400 if "LONG" in request.task else "ok"
     if turns and request.step < int(turns[1]):
         shell = "SHELL" in request.task
         said = call("bash", command="true") if shell else call("read", path="data.txt")

@@ -2,6 +2,7 @@
 
 import sys
 
+from bulk import bulk
 from commands import saving, tools, views
 from overhead import overhead
 from scale import cluster, growth, sleepers, takeover
@@ -9,7 +10,7 @@ from spend import spend
 
 GROUPS = {
     g.__name__: g
-    for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools, saving)
+    for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools, saving, bulk)
 }
 
 if __name__ == "__main__":

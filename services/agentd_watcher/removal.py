@@ -22,8 +22,6 @@ _ACTOR_ID = re.compile(rb'"child_id": ?"([a-z0-9-]+)"')  # also finds those of a
 def delete_files(home: Path, saved_work_folder: Path, run_id: str) -> None:
     """The events go last, since they say which actors the run had."""
     saved_work.forget(saved_work_folder, [run_id])
-    with suppress(FileNotFoundError):
-        shutil.rmtree(home / "results" / run_id)
     events = jsonl.events_file(home, run_id)
     with suppress(FileNotFoundError):
         for actor_id in _ACTOR_ID.findall(events.read_bytes()):
