@@ -122,7 +122,11 @@ steps: [{name: s, shell: echo paid, save: "%s"}]"""
     outcome = await stack.flow(flow % "${{ 'x' }}.txt")
     assert "x.txt is read-only" in outcome.reason
     assert not (stack.folder.path / "x.txt").exists()
-    assert Path(re.search(r"are in (\S+)\.", outcome.reason)[1]).read_text() == "paid\n"
+    aside = Path(re.search(r"are in (\S+)\.", outcome.reason)[1])
+    assert aside.read_text() == "paid\n"
+    assert aside.stat().st_mode & 0o077 == 0
+    assert outcome.changed_files == ()
+    assert (await stack.flow(f"steps: [{{name: s, shell: cat {aside}}}]")).status == "failed"
 
 
 @pytest.mark.parametrize(

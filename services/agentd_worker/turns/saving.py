@@ -28,9 +28,9 @@ async def write_results(lease: Lease, worker: WorkerContext, save: Save) -> str 
     if path and not problem:
         return None
     run = worker.toolbox.of_run(lease.actor.run, await worker.setup(lease.actor.run))
-    folder = Path(run.site.watcher_home, "results", lease.actor.run)
+    folder = Path(run.site.watcher_home, "actors", lease.actor.id)  # out of actors' reach
     try:
-        aside = await in_a_thread(lambda: _set_aside(save, folder, lease.actor.id))
+        aside = await in_a_thread(lambda: _set_aside(save, folder))
     except OSError as error:
         aside = f"no file, since {folder} cannot be written ({error.strerror})"
     if not problem:
@@ -53,9 +53,9 @@ async def _write(lease: Lease, worker: WorkerContext, save: Save, path: str) -> 
     return result.text if result.is_error else None
 
 
-def _set_aside(save: Save, folder: Path, actor_id: str) -> str:
+def _set_aside(save: Save, folder: Path) -> str:
     """Only their owner can read them, as with the events."""
-    file = folder / f"{actor_id}.{'txt' if save.stage.step.for_each is None else 'jsonl'}"
+    file = folder / ("result.txt" if save.stage.step.for_each is None else "results.jsonl")
     folder.mkdir(parents=True, exist_ok=True)
     with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stream:
         stream.write(content_of(save.stage, file.name).encode())
