@@ -1,8 +1,12 @@
 """Long conversations: compaction, and images."""
 
-import pytest
+import io
+import random
 
-from support.model import THOUGHT, WAIT, Say, call, in_turn
+import pytest
+from PIL import Image
+
+from support.model import THOUGHT, WAIT, Error, Say, call, in_turn
 
 
 @pytest.fixture
@@ -78,3 +82,58 @@ async def test_compaction_comes_before_the_price_steps_up(stack, model, reading)
     prompts = [sum(r.usage.values()) - r.usage["output_tokens"] for r in model.requests]
     assert len(asked) == 1
     assert 70_000 < max(prompts) <= 100_000
+
+
+def picture(side, *, noisy=False):
+    """A PNG. Unless it is noisy, it has fewer bytes than tokens."""
+    pixels = random.Random(0).randbytes(side * side) if noisy else bytes(side * side)
+    Image.frombytes("L", (side, side), pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+LOOK = call("read", path="a.png")
+
+
+async def test_old_images_make_room_and_one_reply_cannot_bring_too_many(stack, model):
+    stack.folder.write("a.png", picture(28))
+    model.script = in_turn(*[[THOUGHT] + [LOOK] * 30] * 4, [THOUGHT] + [LOOK] * 110, "done")
+    assert (await stack.run()).result == "done"
+    assert [len(request.images) for request in model.requests] == [0, 30, 60, 90, 60, 100]
+    assert model.requests[-1].latest.count("too many at once") == 10
+
+
+async def test_large_images_count_by_their_pixels_and_stay_within_a_request(stack, model):
+    stack.folder.write("a.png", picture(400, noisy=True))
+    model.script = in_turn([LOOK] * 25, [LOOK] * 15, "done")  # over 20 MB together
+    outcome = await stack.run(window=200_000, capabilities={"cost_limit": 1})
+    assert outcome.result == "done"
+    assert not any(request.asks_for_summary for request in model.requests)
+    assert [len(request.images) for request in model.requests] == [0, 25, 15]
+
+
+async def test_small_files_with_many_pixels_cannot_pass_the_cap(stack, model):
+    stack.folder.write("a.png", picture(1900))
+    model.script = in_turn([LOOK] * 12, "done")
+    outcome = await stack.run(max_tokens=1024, capabilities={"cost_limit": 0.2})
+    assert model.usd <= 0.2
+    assert (outcome.status, outcome.reason) == ("paused", "cost_limit")
+
+
+async def test_compaction_carries_new_images_over_as_images(stack, model, reading):
+    stack.folder.write("a.png", picture(100, noisy=True))
+    reading("STORY", first=[LOOK, LOOK])
+    script = model.script
+    too_long = in_turn(Error(400, "prompt is too long: 2 tokens > 200000 maximum"), None)
+    model.script = lambda r: (len(r.images) == 2 and too_long(r)) or script(r)
+    await stack.run()
+    last = model.requests[-1]
+    assert (last.step, len(last.images)) == (0, 1)
+    assert last.images[0]["source"]["data"][:40] not in last.heard
+
+
+async def test_an_image_that_the_api_refuses_is_not_sent_again(stack, model):
+    stack.folder.write("a.png", picture(28))
+    replies = in_turn([THOUGHT, LOOK], "done")
+    model.script = lambda r: Error(400, "Could not process image") if r.images else replies(r)
+    assert (await stack.run()).result == "done"
+    assert "no longer shown" in model.requests[-1].latest

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from support.model import THOUGHT, WAIT, Say, bash, by_task, call, in_turn
+from support.site import Site
 from support.stack import soon
 
 
@@ -334,3 +335,25 @@ async def test_an_urgent_message_from_an_actor_joins_a_turn_and_others_take_one_
     model.script = by_task(Go=[to_self, "first", "second"])
     assert (await stack.run()).result == "first\n\nsecond"
     assert [re.findall("SLOW|FAST", r.latest) for r in model.requests] == [[], ["FAST"], ["SLOW"]]
+
+
+async def test_neighbouring_reads_overlap_and_keep_their_order(use, folder):
+    class Relay(dict):
+        """Each page is served only after the next one, so they must all be asked for at once."""
+
+        def __getitem__(self, path):
+            number = int(path[1:])
+            is_in_time = served[number + 1].wait(20)
+            served[number].set()
+            return 200, {}, b"%d" % number if is_in_time else b"alone"
+
+    served = [threading.Event() for _ in range(9)]
+    served[8].set()
+    with Site(folder.root / "site") as site:
+        site.pages = Relay.fromkeys(f"/{number}" for number in range(8))
+        fetches = [call("fetch", url=site.url + path) for path in site.pages]
+        read, write = call("read", path="a"), call("write", path="a", content="new")
+        told = await use(*fetches, read, write, read, capabilities={"network": [site.host]})
+    assert told[:8] == list("01234567")
+    assert told[8].startswith("! ")
+    assert "new" in told[10]
