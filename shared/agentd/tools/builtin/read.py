@@ -16,6 +16,7 @@ from agentd.tools.documents.pdf import is_pdf, read_pdf
 from agentd.tools.documents.plain_text import is_binary, is_utf8, numbered_lines
 from agentd.tools.file_access import content_digest, read_granted
 from agentd.tools.parser_process import in_a_process
+from agentd.tools.project.instructions import instructions_beside
 from agentd.tools.tool import Effect, ToolResult
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
@@ -44,7 +45,9 @@ def read(call: Read, context: CallContext) -> ToolResult:
         result = _shown(call, data, PurePath(real).suffix.lower())
     except ToolError as error:
         raise ToolError(f"{call.path}: {error}") from None
-    return replace(result, seen={real: content_digest(data)})
+    known = context.call.known_instructions
+    instructions = {} if known is None else instructions_beside(workspace, real, known)
+    return replace(result, seen={real: content_digest(data)}, instructions=instructions)
 
 
 def _shown(call: Read, data: bytes, suffix: str) -> ToolResult:

@@ -1,0 +1,1 @@
+"""What a project has written down for its agents: instructions and skills."""
