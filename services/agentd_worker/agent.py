@@ -17,6 +17,7 @@ class Agent:
     worker: WorkerContext
     calls_at_lease: int
     identity: str | None = None  # the part of its system prompt that is its own, once written
+    project: str = ""  # the part that comes from the project's files, written with the identity
 
     @property
     def runs_tools_here(self) -> bool:

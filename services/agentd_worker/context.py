@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from agentd.actors.blueprint import Setup
@@ -12,6 +13,7 @@ from agentd.protection.survey import Survey
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd.text import well_formed
+from agentd.tools.project.files import ProjectFiles, read_project_files
 from agentd.tools.threads import in_a_thread
 from agentd.tools.toolbox import Toolbox
 from agentd_worker.model.protocol import ModelApi
@@ -53,6 +55,7 @@ class WorkerContext:
         self.workflows: Recent[Progress] = Recent(256)
         self._setups: Recent[Setup] = Recent(256)
         self._protections: Recent[asyncio.Task[Protections]] = Recent(256)
+        self._project_files: Recent[asyncio.Task[ProjectFiles]] = Recent(256)
 
     def forget_histories(self) -> None:
         """After a failover that lost writes, they may hold records that Redis does not."""
@@ -77,6 +80,20 @@ class WorkerContext:
         agreed = await commands.agree_on_protections(self.redis, run_id, offered)
         reasons = {path: Reason[name] for path, name in agreed.items()}
         return Protections(Survey(workspace.site.folder), workspace.site.grants, reasons)
+
+    async def project_files(self, run_id: str, workspace: str) -> ProjectFiles:
+        """As they were when the run first needed them. They too are fixed."""
+        key = f"{run_id} {workspace}"
+        reading = self._project_files.take(key)
+        reading = reading or asyncio.create_task(self._agree_on_project_files(run_id, workspace))
+        self._project_files.keep(key, reading)
+        return await asyncio.shield(reading)
+
+    async def _agree_on_project_files(self, run_id: str, workspace: str) -> ProjectFiles:
+        run = self.toolbox.of_run(run_id, await self.setup(run_id))
+        folder = str(Path(self.toolbox.host.root, workspace))
+        found = await in_a_thread(lambda: read_project_files(run, folder))
+        return await commands.agree_on_project_files(self.redis, run_id, workspace, found)
 
     @cached_property
     def runner_queue(self) -> "RunnerQueue":

@@ -23,6 +23,10 @@ def frame(name: str, attributes: dict[str, str | None], body: str) -> str:
     return f"<{tag}{said}>\n{body}\n</{tag}>"
 
 
+def project_instructions(path: str, text: str) -> str:
+    return frame("project-instructions", {"path": path}, text)
+
+
 def body_of(message: Message) -> str:
     given = (frame("context", {"name": k}, as_text(v)) for k, v in message.context.items())
     return "\n\n".join([as_text(message.payload), *given])

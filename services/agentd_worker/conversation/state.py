@@ -49,6 +49,7 @@ class Conversation:
         self.fingerprint = ""
         self.tokens = self.size = 0  # as the last call under this fingerprint reported them
         self.seen: dict[str, str] = {}  # the digest of each file, as the actor last saw it
+        self.known_instructions = frozenset[str]()  # the paths of those that came with a file
         self.shortened = False  # whether some text has been, so that `read_more` is of use
         self.overflows = 0  # calls in a row that the API found too long
         self.failed_summaries: list[str] = []  # why each could not be used
@@ -179,6 +180,10 @@ class Conversation:
         text = frames.fit(record.text, limit, index) if record.text.strip() else "[Nothing.]"
         if call := self.calls_without_result.pop(record.call_id, None):
             text += self._repeats.note_result(call, record)
+        for path, instructions in record.instructions.items():
+            if path not in self.known_instructions:  # reads that run together all bring them
+                self.known_instructions |= {path}
+                text += f"\n\n{frames.project_instructions(path, instructions)}"
         attachments = [self._admit(block) for block in record.attachments]
         content = [{"type": "text", "text": text}, *attachments] if attachments else text
         block = {"type": "tool_result", "tool_use_id": record.call_id, "content": content}

@@ -62,7 +62,7 @@ async def _queue_for(slots: asyncio.Semaphore, agent: Agent) -> None:
 
 async def _run(_: Any, invocation: Invocation, *, as_step: bool) -> ToolResult:
     agent, name = invocation.agent, invocation.call.name
-    lease = agent.lease
+    lease, known = agent.lease, agent.conversation.known_instructions
     call = WorkspaceCall(
         tool=name,
         input=invocation.call.input,
@@ -73,6 +73,7 @@ async def _run(_: Any, invocation: Invocation, *, as_step: bool) -> ToolResult:
         env=lease.settings.env,
         setup=msgspec.structs.replace(agent.setup, script=None),
         seen=agent.conversation.seen if builtin_tools()[name].changes_files else {},
+        known_instructions=known if lease.settings.project_instructions else None,
         period=invocation.period,
         as_step=as_step,
     )

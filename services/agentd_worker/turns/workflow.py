@@ -35,7 +35,7 @@ async def take_workflow_turn(lease: Lease, worker: WorkerContext) -> None:
         await _complete(lease, progress)
     else:
         try:
-            await _launch(lease, progress)
+            await _launch(lease, worker, progress)
         except Refused as refusal:
             await lease.fail(str(refusal))
         else:
@@ -61,8 +61,11 @@ async def _complete(lease: Lease, progress: Progress) -> None:
     await lease.answer(progress.result, as_json=not isinstance(progress.result, str))
 
 
-async def _launch(lease: Lease, progress: Progress) -> None:
-    due = {key: (child, _first_hold(child)) for key, child in progress.children(AT_ONCE)}
+async def _launch(lease: Lease, worker: WorkerContext, progress: Progress) -> None:
+    due = {
+        key: (child, await _first_hold(worker, lease.actor.run, child))
+        for key, child in progress.children(AT_ONCE)
+    }
     while True:
         record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
         children = {child_id: due[key] for child_id, key in record.jobs.items()}
@@ -75,10 +78,10 @@ async def _launch(lease: Lease, progress: Progress) -> None:
         return
 
 
-def _first_hold(child: Blueprint) -> HoldRequest | None:
+async def _first_hold(worker: WorkerContext, run_id: str, child: Blueprint) -> HoldRequest | None:
     """Works out the first call's hold, so that `take` can reserve it without another round trip."""
     if child.kind != "agent" or child.settings.mcp_servers or TEMPLATE in child.context:
         return None
-    size, shared_prefix = first_request(child)
+    size, shared_prefix = await first_request(worker, run_id, child)
     estimate = Estimate(size, size, child.settings.max_tokens, shared_prefix)
     return estimate.hold_request(child.settings.model)

@@ -45,6 +45,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     timeout: float | None = None
     output_schema: dict[str, Any] | None = None
     workspace: str = "."
+    project_instructions: bool = True
     toolchain: str = "base"
     chose_network: bool = False  # it or an ancestor did not take the root's, so `resume` adds none
     env: dict[str, str] = {}

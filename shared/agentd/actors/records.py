@@ -110,6 +110,7 @@ class Returned(_Record, frozen=True):
     failure: str | None = None  # why it failed, in a few words
     attachments: tuple[Block, ...] = ()  # what follows the text, such as images
     ends_turn: bool = False  # once the reply's other calls have run
+    instructions: dict[str, str] = {}  # the project's, by path, for the folder of a file it read
 
 
 class ImagesRefused(_Record, frozen=True):

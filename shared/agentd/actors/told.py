@@ -86,7 +86,8 @@ class Told:
                 case records.Joined():
                     messages += (text_of(_content(message)) for message in record.messages)
                 case records.Returned():
-                    results.append(text_of([record.text, record.is_error, record.attachments]))
+                    shown = [record.text, record.attachments, record.instructions]
+                    results.append(text_of([*shown, record.is_error]))
                 case records.Rejected():
                     results.append(text_of(record.explanation))
         behaviors = [r.behavior for r in self._since_reply if isinstance(r, records.Opened)]

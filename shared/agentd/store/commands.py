@@ -1,6 +1,6 @@
 """The transitions that people and the watcher make."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,6 +10,8 @@ from agentd.actors.money import nanos
 from agentd.store import encoding, recording
 from agentd.store.connection import Connection
 from agentd.store.refusals import IdTaken
+
+T = TypeVar("T")
 
 
 async def submit(redis: Connection, run_id: str, definition: Definition) -> str:
@@ -98,3 +100,12 @@ async def agree_on_protections(
     """Offers the run's protected paths with their reasons, and gives those that were first."""
     kept = await redis.post("agree_on_protections", run=run_id, paths=encoding.json_text(paths))
     return msgspec.json.decode(kept, type=dict[str, str])
+
+
+async def agree_on_project_files(redis: Connection, run_id: str, workspace: str, files: T) -> T:
+    """Offers a workspace's instructions and skills, and gives those that were first."""
+    offered = encoding.json_text(files)
+    kept = await redis.post(
+        "agree_on_project_files", run=run_id, workspace=workspace, files=offered
+    )
+    return msgspec.json.decode(kept, type=type(files))

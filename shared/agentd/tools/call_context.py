@@ -33,6 +33,7 @@ class WorkspaceCall(Struct, frozen=True, kw_only=True):
     env: dict[str, str]
     setup: Setup
     seen: dict[str, str] = {}
+    known_instructions: frozenset[str] | None = None  # by path; None if it is to be given none
     period: int = 0  # of the run; the workspace is saved before the first change in each
     as_step: bool = False  # a workflow's command: its standard output is a value
 

@@ -177,6 +177,7 @@ class TaskKeys(Keys):
     timeout: Seconds | None = None
     output_schema: dict[str, Any] | None = None
     workspace: Path | None = None
+    project_instructions: bool | None = None
     toolchain: Annotated[str, Field(pattern=r"^[\w.+-]+$")] | None = None
     env: Variables = {}
     approve: Names = []

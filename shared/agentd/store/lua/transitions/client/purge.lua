@@ -4,7 +4,8 @@ do
   local ACTOR_KEYS =
     { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
   local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog',
-    'reply_lengths', 'outage', 'prefixes', 'recording', 'protections', 'changed_files' }
+    'reply_lengths', 'outage', 'prefixes', 'recording', 'protections', 'project_files',
+    'changed_files' }
 
   local function delete(row_key, parts)
     local keys = { row_key }
