@@ -42,7 +42,7 @@ def skills_in(workspace: Workspace) -> list[Skill]:
 
 def _entries(workspace: Workspace, folder: str) -> list[str]:
     with suppress(ToolError, OSError), workspace.open_folder(workspace.resolve(folder)) as opened:
-        return sorted(os.listdir(opened))
+        return sorted(entry.name for entry in os.scandir(opened))
     return []
 
 
