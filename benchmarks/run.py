@@ -7,10 +7,24 @@ from commands import saving, tools, views
 from overhead import overhead
 from scale import cluster, growth, sleepers, takeover
 from spend import spend
+from turns import reads, reuse
 
 GROUPS = {
     g.__name__: g
-    for g in (overhead, growth, cluster, sleepers, takeover, spend, views, tools, saving, bulk)
+    for g in (
+        overhead,
+        growth,
+        cluster,
+        sleepers,
+        takeover,
+        spend,
+        views,
+        tools,
+        saving,
+        reads,
+        reuse,
+        bulk,
+    )
 }
 
 if __name__ == "__main__":

@@ -92,6 +92,13 @@ class Workflow(Struct, frozen=True, omit_defaults=True, tag="program"):
     sample: int | None = None  # only so many items of each `for_each` run
 
 
+class History(Struct, frozen=True):
+    """That of a finished agent, for the actor that continues it."""
+
+    records: tuple[str, ...]  # as JSON
+    start: int  # the first that still matters
+
+
 class Blueprint(Struct, frozen=True, omit_defaults=True):
     name: str
     capabilities: Capabilities
@@ -101,7 +108,7 @@ class Blueprint(Struct, frozen=True, omit_defaults=True):
     task: str = ""  # for a shell step, the command
     context: dict[str, Any] = {}
     workflow: Workflow | None = field(default=None, name="program")
-    history: tuple[str, ...] = ()  # the records, as JSON, of the finished agent that it continues
+    history: History | None = None
 
     def calls_a_model(self) -> bool:
         steps = self.workflow.steps if self.workflow else ()

@@ -16,8 +16,11 @@ do
     call('SET', key(actor, 'settings'), child.settings)
     Actor.set_behavior(actor, child.behavior)
     if child.workflow then Actor.append(actor, child.workflow) end
-    for _, record in ipairs(child.history or {}) do
-      Actor.append(actor, record)
+    if child.history then
+      actor.start = child.history.start
+      for _, record in ipairs(child.history.records) do
+        Actor.append(actor, record)
+      end
     end
     Timers.give_timeout(actor, parent, child.timeout_ms)
     if parent then
