@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Blueprint, Definition
+from agentd.actors.blueprint import Blueprint, Definition, History
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
-from agentd.actors.records import Continued, Replied
+from agentd.actors.records import Continued, PromptChanged, Replied
 from agentd.errors import AgentdError
 from agentd.store import encoding, queries
 from agentd.store.connection import Connection
@@ -23,8 +23,6 @@ async def follow_up_definition(
         raise AgentdError(f"The text is {TOO_LARGE}.")
     agent = await _finished_agent(redis, run_id, actor_id)
     [behavior] = await queries.behaviors(redis, [actor_id])
-    history = await queries.history(redis, actor_id)
-    history.append(Continued(actor_id, sum(isinstance(record, Replied) for record in history)))
     if cost_limit is None:
         cost_limit = await _cost_limit(redis, actor_id)
     root = replace(
@@ -32,7 +30,7 @@ async def follow_up_definition(
         capabilities=replace(agent.capabilities, cost_limit=cost_limit),
         behavior=behavior,
         task=text,
-        history=tuple(map(encoding.json_text, history)),
+        history=await _history(redis, actor_id),
     )
     setup = replace(
         await queries.setup(redis, run_id),
@@ -58,6 +56,15 @@ async def _finished_agent(redis: Connection, run_id: str, actor_id: str) -> Blue
             f"{actor_id} has not finished. To talk to it: agentd send {actor_id} TEXT"
         )
     return actor
+
+
+async def _history(redis: Connection, actor_id: str) -> History:
+    records = await queries.history(redis, actor_id)
+    if not any(isinstance(record, PromptChanged) for record in records):
+        raise AgentdError(f"{actor_id} ended before it had a conversation. Run its task again.")
+    records.append(Continued(actor_id, sum(isinstance(record, Replied) for record in records)))
+    start = await queries.actor_field(redis, actor_id, "start")
+    return History(tuple(map(encoding.json_text, records)), int(start or 0))
 
 
 async def _cost_limit(redis: Connection, actor_id: str) -> float | None:

@@ -1,11 +1,15 @@
 """Long conversations: compaction, and images."""
 
+import base64
 import io
 import random
 
 import pytest
 from PIL import Image
 
+from agentd.actors.records import Returned
+from agentd_worker.conversation.state import Conversation
+from agentd_worker.model.request import ModelRequest
 from support.model import THOUGHT, WAIT, Error, Say, call, in_turn
 
 
@@ -85,7 +89,7 @@ async def test_compaction_comes_before_the_price_steps_up(stack, model, reading)
 
 
 def picture(side, *, noisy=False):
-    """A PNG. Unless it is noisy, it has fewer bytes than tokens."""
+    """A PNG. A noisy one has many bytes for its pixels."""
     pixels = random.Random(0).randbytes(side * side) if noisy else bytes(side * side)
     Image.frombytes("L", (side, side), pixels).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
@@ -111,7 +115,16 @@ async def test_large_images_count_by_their_pixels_and_stay_within_a_request(stac
     assert [len(request.images) for request in model.requests] == [0, 25, 15]
 
 
-async def test_small_files_with_many_pixels_cannot_pass_the_cap(stack, model):
+def test_an_image_with_fewer_bytes_than_tokens_is_bounded_by_its_tokens():
+    Image.new("1", (1960, 1960)).save(file := io.BytesIO(), "PNG")
+    source = {"type": "base64", "data": base64.b64encode(file.getvalue()).decode()}
+    conversation = Conversation(0, 200_000)
+    conversation.apply(Returned("id", "", attachments=({"type": "image", "source": source},)))
+    request = ModelRequest(model="m", messages=conversation.messages(cached=False))
+    assert request.size() < 4784 <= conversation.most_tokens(conversation.size_of(request))
+
+
+async def test_images_cannot_pass_the_cap(stack, model):
     stack.folder.write("a.png", picture(1900))
     model.script = in_turn([LOOK] * 12, "done")
     outcome = await stack.run(max_tokens=1024, capabilities={"cost_limit": 0.2})

@@ -167,6 +167,15 @@ async def test_only_a_finished_agent_is_continued_also_one_stopped_in_a_call(sta
     assert "has no result" in model.requests[1].errors[0]
 
 
+async def test_a_task_with_placeholders_is_not_filled_in_again_for_a_follow_up(stack, model):
+    text = f"---\nmodel: {MODEL}\n---\nIt says !`echo once >> log; echo SO`."
+    file = stack.folder.path / stack.folder.write(".claude/commands/say.md", text)
+    await stack.outcome(first := await stack.client.submit(file))
+    await stack.outcome(await first.follow_up("MORE"))
+    assert ("It says SO" in model.requests[1].task, model.requests[1].step) == (True, 1)
+    assert "MORE" in model.requests[1].latest
+
+
 def test_run_wants_either_a_file_or_a_task(folder):
     for arguments in ([], ["-p", " "], [folder.task(), "-p", "Go."]):
         folder.agentd("run", *arguments, code=2)

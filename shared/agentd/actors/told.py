@@ -88,8 +88,10 @@ class Told:
                 case records.Returned():
                     shown = [record.text, record.attachments, record.instructions]
                     results.append(text_of([*shown, record.is_error]))
-                case records.Rejected():
-                    results.append(text_of(record.explanation))
+                case records.Decided() | records.Started():
+                    pass  # the model hears of these only through the call's result
+                case _:
+                    messages.append(text_of(record))
         behaviors = [r.behavior for r in self._since_reply if isinstance(r, records.Opened)]
         prompt = [self._prompt, *(text_of([b.prompt, b.context]) for b in behaviors if b)]
         return Digests(*(digest(_json(part).encode()) for part in (prompt, messages, results)))

@@ -14,6 +14,7 @@ end)
 --   events: model_reuse
 transitions.reuse_reply = fenced(function(actor, args)
   actor.reused, actor.deaths = actor.reused + 1, 0
+  Timers.start_timeouts(actor)
   Actor.append(actor, args.record)
   if args.restart then actor.start = actor.length - 1 end
   if args.said then call('SET', key(actor, 'said'), args.said) end
