@@ -1,1 +1,1 @@
-"""Embedded mode: a private Redis, a worker and a watcher for each run, started by the client."""
+"""Embedded mode: a private Redis, a worker and a watcher, started by the client."""

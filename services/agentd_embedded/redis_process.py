@@ -1,4 +1,4 @@
-"""The private Redis of an embedded run: a child process on a Unix socket."""
+"""The private Redis of embedded runs: a child process on a Unix socket."""
 
 import asyncio
 import os
@@ -6,17 +6,14 @@ import re
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import IO
 
 from agentd import environment
 from agentd.backend import OnNotice
-from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
 from agentd.programs import find_programs
 from agentd.store.server import OLDEST_VERSION
-from agentd_embedded.run_folder import RunFolder
+from agentd_embedded.server_folder import ServerFolder
 
 # The server has its own session, so that Ctrl-C does not reach it. It is stopped by the end of a
 # pipe that only this process holds, and so also when this process is killed.
@@ -41,52 +38,51 @@ def version_of(program: str) -> str:
 
 
 class RedisProcess:
-    def __init__(self, folder: RunFolder, on_notice: OnNotice) -> None:
-        self._folder, self._on_notice = folder, on_notice
-        self._socket = environment.socket_folder() / f"{folder.run_id}.sock"
+    """Any process may use the server. When the one that started it leaves, the next starts it."""
+
+    def __init__(self, folder: ServerFolder, workspace: str, on_notice: OnNotice) -> None:
+        self._folder, self._workspace, self._on_notice = folder, workspace, on_notice
+        self._socket = environment.socket_folder() / f"{folder.name}.sock"
         self.url = f"unix://{self._socket}"
         self._process: subprocess.Popen[bytes] | None = None
-
-    @property
-    def is_ours(self) -> bool:
-        return self._process is not None
+        self._lock: IO[bytes] | None = None
 
     def answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self._socket)) == 0
 
-    @asynccontextmanager
-    async def running(self, *, may_join: bool) -> AsyncIterator[None]:
-        """Starts it, under a lock: two servers on one folder would spend the budget twice.
+    async def ensure_running(self) -> None:
+        """Returns once a server listens. It raises if the one that this process started is dead."""
+        while True:
+            if not self._lock and (lock := self._folder.lock_server()):
+                self._lock = lock
+                self._process = self._start(lock)
+            if self._process and self._process.poll() is not None:
+                self._repair_or_raise()
+            elif self.answers():
+                return
+            await asyncio.sleep(0.002)
 
-        With `may_join`, that of the process which works on the run will do.
-        """
-        with (self._folder.path / "server.lock").open("ab") as lock:
-            while not try_lock(lock):
-                if may_join and self._folder.is_worked_on() and self.answers():
-                    yield
-                    return
-                await asyncio.sleep(0.01)
-            self._process = self._start(lock)
-            try:
-                with self._process:
-                    while not self.answers():
-                        self.require_running()
-                        await asyncio.sleep(0.002)
-                    yield
-            finally:
-                self._socket.unlink(missing_ok=True)
+    def stop(self) -> None:
+        if self._process:
+            self._process.communicate()  # which closes the pipe
+            self._socket.unlink(missing_ok=True)
+        if self._lock:
+            self._lock.close()
+        self._process = self._lock = None
 
-    def require_running(self) -> None:
-        if self._process and self._process.poll() is not None:
-            run_id, path = self._folder.run_id, self._folder.path
-            log = (path / "server.log").read_text(errors="replace").strip().splitlines()
-            lines = [
-                f"The Redis of {run_id} has stopped. Is the disk of {path} full?",
-                *log[-2:],
-                f"What it had stored is kept. To go on: agentd resume {run_id}",
-            ]
-            raise AgentdError("\n".join(lines))
+    def _repair_or_raise(self) -> None:
+        path = self._folder.path
+        log = (path / "server.log").read_text(errors="replace").strip()
+        could_not_load = "append only file" in log and "ready to accept" not in log.lower()
+        if could_not_load and self._folder.cut_torn_end():
+            self.stop()
+        elif could_not_load:
+            raise AgentdError(f"{path} is damaged. Restore it or delete it.\n{_last_lines(log)}")
+        else:
+            raise AgentdError(
+                f"The private Redis has stopped. Is the disk of {path} full?\n{_last_lines(log)}"
+            )
 
     def _start(self, lock: IO[bytes]) -> subprocess.Popen[bytes]:
         self._prepare_socket()
@@ -113,15 +109,17 @@ class RedisProcess:
 
     def _command(self) -> tuple[str, list[str]]:
         """The signal that stops the server, and its command. Redis has nothing unsaved to lose."""
-        folder, address = self._folder, str(self._socket)
-        fake_keys, program = folder.path / "keys.json", server_program(folder.origin().root)
+        path, address = self._folder.path, str(self._socket)
+        fake_keys, program = path / "keys.json", server_program(self._workspace)
         if program and not fake_keys.exists():
             listening = ("--port", "0", "--unixsocket", address, "--unixsocketperm", "700")
             return "KILL", [program, *listening, *_DURABLE]
-        if (folder.path / "appendonlydir").exists():
-            raise AgentdError(
-                f"{folder.run_id} was stored by redis-server. Install that to open it."
-            )
+        if (path / "appendonlydir").exists():
+            raise AgentdError(f"{path} was stored by redis-server 7. Install that to open it.")
         if not fake_keys.exists():
             self._on_notice(NO_SERVER)
         return "TERM", [sys.executable, "-m", "agentd_embedded.fake_redis", address, str(fake_keys)]
+
+
+def _last_lines(log: str) -> str:
+    return "\n".join(log.splitlines()[-2:])

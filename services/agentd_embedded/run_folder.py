@@ -1,30 +1,41 @@
-"""An embedded run's folder: how it was started, and who works on it."""
+"""An embedded run's folder: how it was started, and which Redis has it."""
 
-import fcntl
-import shutil
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
 from agentd import environment
 from agentd.actors.events import FORMAT
-from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
+from agentd_embedded.server_folder import ServerFolder
 
 
-class Origin(msgspec.Struct, frozen=True):
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     """How the run was started, so that it goes on alike from any folder."""
 
     root: str
     home: str
     unsandboxed: bool
     format: int
+    server: str | None = None  # the shared Redis that has it; with none, its own folder has one
+    key: str | None = None  # the name of its file in key_files.py
+
+    @property
+    def has_lost_its_home(self) -> bool:
+        """Whether writing its events would bring back a workspace that was deleted."""
+        return Path(self.home).is_relative_to(self.root) and not Path(self.root).is_dir()
 
 
-def _saved_work_home() -> Path:
+class _Header(msgspec.Struct):
+    """What can be read from the origin of any format."""
+
+    format: int
+
+
+def saved_work_home() -> Path:
     return environment.saved_work_folder(environment.home(), embedded=True)
 
 
@@ -38,23 +49,17 @@ class RunFolder:
         return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
     @classmethod
-    def delete_expired(cls, retention: float) -> None:
-        from agentd.changes.saved_work import forget  # `ls` does without it
-
-        expired = []
+    def all_readable(cls) -> Iterator[tuple[Self, Origin]]:
+        """A damaged folder is reported when its own run is opened, and affects no other."""
         for folder in map(cls, cls.all_ids()):
-            with suppress(OSError):
-                if (folder.path / "finished").stat().st_mtime < time.time() - retention:
-                    shutil.rmtree(folder.path)
-                    expired.append(folder.run_id)
-        with suppress(OSError, AgentdError):
-            forget(_saved_work_home(), expired)
+            with suppress(AgentdError):
+                yield folder, folder.origin()
 
     def save_after_a_crash(self) -> list[str] | None:
         """Saves what a process that died has changed. Gives the changed files, if it could."""
-        from agentd.changes.saved_work import SavedWork
+        from agentd.changes.saved_work import SavedWork  # `ls` does without it
 
-        saved = SavedWork(_saved_work_home(), self.run_id)
+        saved = SavedWork(saved_work_home(), self.run_id)
         with suppress(OSError, AgentdError):  # `diff` tries again, and says what is wrong
             if (journal := saved.journal()) and journal.open_period is not None:
                 return saved.stop_after_a_crash()
@@ -69,39 +74,38 @@ class RunFolder:
         return (self.path / "run.json").exists()
 
     def origin(self) -> Origin:
-        if not self.exists():
+        try:
+            stored = (self.path / "run.json").read_bytes()
+            if msgspec.json.decode(stored, type=_Header).format > FORMAT:
+                raise AgentdError(
+                    f"{self.run_id} was stored by a newer agentd. Upgrade agentd to open it."
+                )
+            return msgspec.json.decode(stored, type=Origin)
+        except FileNotFoundError:
             raise AgentdError(
                 f"{self.run_id} is no longer in {self.path.parent}. Only its events are left."
-            )
-        stored = msgspec.json.decode((self.path / "run.json").read_bytes())
-        if stored["format"] > FORMAT:
+            ) from None
+        except (OSError, ValueError, msgspec.DecodeError) as error:
             raise AgentdError(
-                f"{self.run_id} was stored by a newer agentd. Upgrade agentd to open it."
-            )
-        return msgspec.convert(stored, Origin)
+                f"{self.run_id} cannot be opened, since {self.path} is damaged: {error}."
+                " Restore that folder or delete it."
+            ) from None
+
+    def server(self) -> ServerFolder:
+        name = self.origin().server
+        return ServerFolder.shared(name) if name else ServerFolder(self.path)
 
     def mark_finished(self) -> None:
         """Its retention starts here."""
-        with suppress(FileExistsError):
+        with suppress(FileExistsError, FileNotFoundError):
             (self.path / "finished").touch(exist_ok=False)
 
-    def is_unfinished(self) -> bool:
-        return not (self.path / "finished").exists() and self.exists()
+    def finished_at(self) -> float | None:
+        with suppress(OSError):
+            return (self.path / "finished").stat().st_mtime
+        return None
 
     def is_worked_on(self) -> bool:
-        with suppress(FileNotFoundError), (self.path / "run.lock").open("rb") as lock:
-            return not try_lock(lock, fcntl.LOCK_SH)
+        with suppress(AgentdError):
+            return self.server().is_worked_on()
         return False
-
-    @contextmanager
-    def claim(self) -> Iterator[None]:
-        """Makes this process the one that works on the run."""
-        with (self.path / "run.lock").open("ab") as lock:
-            deadline = time.monotonic() + 1  # a look by `is_worked_on` holds it for an instant
-            while not try_lock(lock, fcntl.LOCK_EX):
-                if time.monotonic() > deadline:
-                    raise AgentdError(
-                        f"{self.run_id} is running already. `agentd watch {self.run_id}` shows it."
-                    )
-                time.sleep(0.01)
-            yield

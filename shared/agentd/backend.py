@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from agentd import environment
 from agentd.actors.blueprint import Definition
 from agentd.actors.events import Event, RunStarted
+from agentd.actors.keys import RequestKey
 from agentd.errors import AgentdError
 from agentd.tools.host import Host
 
@@ -45,8 +46,12 @@ class Backend(Protocol):
 
     async def placement_of(self, run_id: str) -> Placement: ...
 
-    async def start(self, definition: Definition, placement: Placement) -> Target:
-        """Starts a run, and sees to it that it is worked on. Gives it with its root."""
+    async def start(
+        self, definition: Definition, placement: Placement, key: RequestKey | None = None
+    ) -> Target:
+        """Starts a run and has it worked on, unless `key` names one. Gives it with its root."""
+
+    async def run_with_key(self, name: str) -> str | None: ...
 
     async def connection(self, run_id: str) -> "Connection":
         """To the Redis that has the run, for as long as this backend is open."""
@@ -54,8 +59,8 @@ class Backend(Protocol):
     async def work_on(self, run_id: str) -> None:
         """Sees to it that an existing run is worked on."""
 
-    async def is_worked_on(self, run_id: str) -> bool:
-        """Whether it would go on now, given an answer."""
+    async def take_up(self, run_id: str) -> bool:
+        """The run is about to be answered, or was opened by its key. Gives whether it can go on."""
 
     async def abandon_calls(self, run_id: str) -> None:
         """Gives up the calls under way, if they are this process's own."""
@@ -78,16 +83,24 @@ class Backend(Protocol):
 
 
 def open_backend(
-    url: str | None = None, on_notice: OnNotice = lambda _: None
+    url: str | None = None, on_notice: OnNotice = lambda _: None, *, long_lived: bool = False
 ) -> AbstractAsyncContextManager[Backend]:
-    """The cluster at `url` or at AGENTD_REDIS_URL, and with neither, embedded mode."""
+    """The cluster at `url` or at AGENTD_REDIS_URL, and with neither, embedded mode.
+
+    There, a `long_lived` client works on every run that it answers, and its runs share a server.
+    """
     if url := url or environment.redis_url():
         from agentd.cluster import Cluster
 
         return Cluster.open(url, on_notice)
     from agentd_embedded.runtime import Embedded  # the one place where the library needs services
 
-    return Embedded.open(on_notice)
+    return Embedded.open(on_notice, long_lived=long_lived)
+
+
+def require_workspace(folder: Path) -> None:
+    if not folder.is_dir():
+        raise AgentdError(f"The run's workspace, {folder}, has gone. Put it back to go on.")
 
 
 async def find(backend: Backend, prefix: str) -> Target:

@@ -21,7 +21,7 @@ class Client:
         cls, url: str | None = None, *, on_outage: OnNotice = lambda _: None
     ) -> AsyncIterator[Self]:
         """`url` defaults to AGENTD_REDIS_URL. With neither, runs are embedded in this process."""
-        async with open_backend(url, on_outage) as backend:
+        async with open_backend(url, on_outage, long_lived=True) as backend:
             yield cls(backend)
 
     async def submit(

@@ -3,13 +3,15 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from pathlib import Path
 from typing import Self
 
 from agentd import environment
 from agentd.actors.blueprint import Definition
 from agentd.actors.events import RunStarted
 from agentd.actors.ids import new_id
-from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target
+from agentd.actors.keys import RequestKey
+from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target, require_workspace
 from agentd.errors import AgentdError
 from agentd.store import commands, queries, removal, server
 from agentd.store.connection import Connection
@@ -46,18 +48,25 @@ class Cluster:
         await server.make_ready(self._redis)
         return await self.place(None)
 
-    async def start(self, definition: Definition, placement: Placement) -> Target:
+    async def start(
+        self, definition: Definition, placement: Placement, key: RequestKey | None = None
+    ) -> Target:
         await server.make_ready(self._redis)
-        run_id = new_id("run")
-        return Target(run_id, await commands.submit(self._redis, run_id, definition))
+        return Target(*await commands.submit(self._redis, new_id("run"), definition, key))
+
+    async def run_with_key(self, name: str) -> str | None:
+        return await queries.run_with_key(self._redis, name)
 
     async def connection(self, run_id: str) -> Connection:
         return self._redis
 
     async def work_on(self, run_id: str) -> None:
-        """The workers do."""
+        """The workers do. Their workspace is checked, if this machine sees it too."""
+        host = (await self.place(None)).host
+        if host and Path(host.root).is_dir():
+            require_workspace(Path(host.root, (await queries.setup(self._redis, run_id)).workspace))
 
-    async def is_worked_on(self, run_id: str) -> bool:
+    async def take_up(self, run_id: str) -> bool:
         return True
 
     async def abandon_calls(self, run_id: str) -> None:

@@ -10,6 +10,7 @@ import msgspec
 from agentd import environment
 from agentd.actors.blueprint import Behavior, Definition, Setup
 from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
+from agentd.actors.keys import RequestKey
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.message import Message
 from agentd.actors.network import hosts_from_option
@@ -22,8 +23,10 @@ from agentd.quantities import parse_dollars
 from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd.store.event_cursor import EventCursor
+from agentd.store.followers import wait_for_event
 from agentd.store.refusals import refusal
 from agentd.text import well_formed
+from agentd.waiting import Waiting, last_requests
 
 
 class StoredActor(NamedTuple):
@@ -35,23 +38,36 @@ class StoredActor(NamedTuple):
 
 
 class Run:
-    def __init__(self, backend: Backend, redis: Connection, run_id: str, root_id: str) -> None:
+    def __init__(self, backend: Backend, run_id: str, root_id: str) -> None:
         self.id, self.root_id = run_id, root_id
-        self._backend, self._redis = backend, redis
+        self._backend = backend
 
     @classmethod
-    async def start(cls, backend: Backend, definition: Definition, placement: Placement) -> Self:
-        run_id, root_id = await backend.start(definition, placement)
+    async def start(
+        cls,
+        backend: Backend,
+        definition: Definition,
+        placement: Placement,
+        key: RequestKey | None = None,
+    ) -> Self:
+        """With a key that has started a run already, it gives that run."""
+        run_id, root_id = await backend.start(definition, placement, key)
         assert root_id
-        return cls(backend, await backend.connection(run_id), run_id, root_id)
+        if key:
+            await backend.take_up(run_id)
+        return cls(backend, run_id, root_id)
 
     @classmethod
     async def open(cls, backend: Backend, run_id: str) -> Self:
         if run_id.replace("-", "").isalnum():
             redis = await backend.connection(run_id)
             if root_id := await queries.run_field(redis, run_id, "root"):
-                return cls(backend, redis, run_id, root_id)
+                return cls(backend, run_id, root_id)
         raise refusal("unknown_run", run_id)
+
+    async def _redis(self) -> Connection:
+        """Asked for only when it is needed, so that listing embedded runs starts no server."""
+        return await self._backend.connection(self.id)
 
     async def events(self, after: int = 0) -> AsyncIterator[PublicEvent]:
         """Each event after that `seq`, once and in order, until the run has finished or paused.
@@ -62,16 +78,16 @@ class Run:
             yield as_public(event)
 
     async def typed_events(self, after: int = 0) -> AsyncIterator[Event]:
-        cursor = EventCursor(self._redis, self.id, after)
+        cursor = EventCursor(await self._redis(), self.id, after)
         for pause in _pauses():
             page = await cursor.read()
             for event in page:
                 yield event
             if not page or isinstance(page[-1], RunStopped):
-                stop, seq = await queries.stop_and_seq(self._redis, self.id)
+                stop, seq = await queries.stop_and_seq(await self._redis(), self.id)
                 if stop and (seq == cursor.seq or seq < after):
                     return
-                await queries.wait_for_events(self._redis, self.id, cursor.seq)
+                await wait_for_event(await self._redis(), self.id, cursor.seq)
             elif not cursor.has_more:
                 await asyncio.sleep(pause)
 
@@ -79,40 +95,58 @@ class Run:
         """Waits until the run has finished or paused."""
         pauses = _pauses()
         while True:
-            stop, seq = await queries.stop_and_seq(self._redis, self.id)
+            stop, seq = await queries.stop_and_seq(await self._redis(), self.id)
             if stop:
                 return Outcome.at(stop)
-            await queries.wait_for_events(self._redis, self.id, seq)
+            await wait_for_event(await self._redis(), self.id, seq)
             await asyncio.sleep(next(pauses))
 
     async def status(self) -> str:
         """`running`, `paused`, or how it ended."""
-        return str(await queries.run_field(self._redis, self.id, "status"))
+        return str(await queries.run_field(await self._redis(), self.id, "status"))
 
     async def setup(self) -> Setup:
-        return await queries.setup(self._redis, self.id)
+        return await queries.setup(await self._redis(), self.id)
 
     async def last_seq(self) -> int:
-        return (await queries.stop_and_seq(self._redis, self.id))[1]
+        return (await queries.stop_and_seq(await self._redis(), self.id))[1]
+
+    async def waiting(self) -> list[Waiting]:
+        """The approvals and questions that wait for a person."""
+        redis, events = await self._redis(), list[Event]()
+        while page := await queries.events(redis, self.id, events[-1].seq if events else 0):
+            events += page
+        asked = last_requests(events)
+        return [each for each in asked if await self.waiting_for(each.actor_id) == each.waiting_for]
 
     async def waiting_for(self, actor_id: str) -> str | None:
-        return await queries.actor_field(self._redis, actor_id, "waiting_for")
+        return await queries.actor_field(await self._redis(), actor_id, "waiting_for")
 
     async def stored_actor(self, actor_id: str) -> StoredActor | None:
-        if not await queries.actor_field(self._redis, actor_id, "run"):
+        if not await queries.actor_field(await self._redis(), actor_id, "run"):
             return None
-        [behavior] = await queries.behaviors(self._redis, [actor_id])
-        mailbox = await queries.mailbox(self._redis, actor_id)
-        return StoredActor(behavior, mailbox, await queries.history(self._redis, actor_id))
+        [behavior] = await queries.behaviors(await self._redis(), [actor_id])
+        mailbox = await queries.mailbox(await self._redis(), actor_id)
+        return StoredActor(behavior, mailbox, await queries.history(await self._redis(), actor_id))
 
-    async def send(self, payload: Any, *, to: str | None = None, urgent: bool = False) -> None:
-        """A message from `human` to the root, or to another of the run's actors."""
+    async def send(
+        self, payload: Any, *, to: str | None = None, urgent: bool = False, key: str | None = None
+    ) -> None:
+        """A message from `human` to the root, or to another of the run's actors.
+
+        With `key`, it is sent once, however often this is called.
+        """
         payload = well_formed(payload) if isinstance(payload, str) else payload
         if len(msgspec.json.encode(payload)) > MAX_BYTES:
             raise AgentdError(f"The message is {TOO_LARGE}.")
-        goes_on = await self._backend.is_worked_on(self.id)
+        to = to or self.root_id
         await commands.send_from_human(
-            self._redis, to or self.root_id, payload, urgent=urgent, resume_if_paused=goes_on
+            await self._redis(),
+            to,
+            payload,
+            urgent=urgent,
+            resume_if_paused=await self._backend.take_up(self.id),
+            key=RequestKey.of(key, to, payload),
         )
 
     async def decide(
@@ -129,26 +163,29 @@ class Run:
         if always and not approved:
             raise AgentdError("Only an approval can cover every call of a tool. Deny each call.")
         await commands.decide(
-            self._redis,
+            await self._redis(),
             actor_id,
             approved=approved,
             reason=well_formed(reason),
             by=well_formed(by or environment.user_name()),
             always=always,
             call_id=call_id,
-            resume_if_paused=await self._backend.is_worked_on(self.id),
+            resume_if_paused=await self._backend.take_up(self.id),
         )
 
     async def cancel(self, actor_id: str | None = None, reason: str = "cancelled by human") -> None:
         """Stops the whole run, or one actor and its descendants."""
-        goes_on = await self._backend.is_worked_on(self.id)
+        goes_on = actor_id not in (None, self.root_id) and await self._backend.take_up(self.id)
         await commands.cancel_by_human(
-            self._redis, actor_id or self.root_id, well_formed(reason), resume_if_paused=goes_on
+            await self._redis(),
+            actor_id or self.root_id,
+            well_formed(reason),
+            resume_if_paused=goes_on,
         )
 
     async def interrupt(self) -> None:
         """Lets the calls under way finish, and pauses."""
-        await commands.interrupt(self._redis, self.id)
+        await commands.interrupt(await self._redis(), self.id)
 
     async def resume(
         self, cost_limit: float | str | None = None, *, allow_hosts: Sequence[str] = ()
@@ -156,7 +193,7 @@ class Run:
         """Goes on, with any new cost limit and more hosts. Gives the `seq` at which it stood."""
         limit, hosts = _dollars(cost_limit), hosts_from_option(allow_hosts)
         await self._backend.work_on(self.id)
-        return await commands.resume(self._redis, self.id, limit, hosts)
+        return await commands.resume(await self._redis(), self.id, limit, hosts)
 
     async def follow_up(
         self, text: str, *, actor_id: str | None = None, cost_limit: float | str | None = None
@@ -170,7 +207,7 @@ class Run:
         self, text: str, actor_id: str | None, cost_limit: float | str | None
     ) -> Definition:
         return await follow_up_definition(
-            self._redis, self.id, actor_id or self.root_id, text, _dollars(cost_limit)
+            await self._redis(), self.id, actor_id or self.root_id, text, _dollars(cost_limit)
         )
 
     async def retry(self, cost_limit: float | str | None = None) -> "Run":
@@ -181,7 +218,9 @@ class Run:
     async def retry_definition(self, cost_limit: float | str | None = None) -> Definition:
         from agentd.retry_definition import retry_definition  # Jinja is slow to import
 
-        return await retry_definition(self._redis, self.id, self.root_id, _dollars(cost_limit))
+        return await retry_definition(
+            await self._redis(), self.id, self.root_id, _dollars(cost_limit)
+        )
 
 
 def _pauses() -> Iterator[float]:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from agentd.actors.events import RunStopped
 
 RunStatus = Literal["completed", "failed", "cancelled", "paused"]
+UNFINISHED = ("running", "paused")
 
 
 class Handoff(Struct, frozen=True):

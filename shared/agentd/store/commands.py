@@ -6,6 +6,7 @@ import msgspec
 
 from agentd.actors.blueprint import Definition
 from agentd.actors.ids import new_id
+from agentd.actors.keys import RequestKey
 from agentd.actors.money import nanos
 from agentd.store import encoding, recording
 from agentd.store.connection import Connection
@@ -14,28 +15,36 @@ from agentd.store.refusals import IdTaken
 T = TypeVar("T")
 
 
-async def submit(redis: Connection, run_id: str, definition: Definition) -> str:
-    """Starts the run, and gives its root's id."""
-    root, setup = definition.root, definition.setup
+async def submit(
+    redis: Connection, run_id: str, definition: Definition, key: RequestKey | None = None
+) -> tuple[str, str]:
+    """Starts the run, unless the key names one. Gives the ids of the run and of its root."""
+    root, setup = definition.root, encoding.json_text(definition.setup)
     await recording.store(redis, run_id, definition.recording)
     while True:
-        root_id = new_id(root.name)
-        child = encoding.child(root_id, root)
+        child = encoding.child(new_id(root.name), root)
         try:
-            await redis.post("submit", run=run_id, root=child, setup=encoding.json_text(setup))
+            started = await redis.post("submit", run=run_id, root=child, setup=setup, key=key)
         except IdTaken:
             continue
-        return root_id
+        return started["run"], started["root"]
 
 
 async def send_from_human(
-    redis: Connection, actor_id: str, payload: Any, *, urgent: bool, resume_if_paused: bool
+    redis: Connection,
+    actor_id: str,
+    payload: Any,
+    *,
+    urgent: bool,
+    resume_if_paused: bool,
+    key: RequestKey | None,
 ) -> None:
     await redis.post(
         "send_from_human",
         actor=actor_id,
         payload=encoding.value(payload),
         urgent=urgent,
+        key=key,
         resume_if_paused=resume_if_paused,
     )
 
@@ -78,8 +87,23 @@ async def resume(
     return int(await redis.post("resume", run=run_id, hosts=hosts, **limit))
 
 
-async def recover(redis: Connection, run_id: str, changed_files: list[str] | None = None) -> None:
-    await redis.post("recover", run=run_id, changed_files=encoding.paths(changed_files))
+async def recover(
+    redis: Connection,
+    run_id: str,
+    changed_files: list[str] | None = None,
+    *,
+    goes_on: bool = False,
+) -> None:
+    changed = encoding.paths(changed_files)
+    await redis.post("recover", run=run_id, changed_files=changed, goes_on=goes_on)
+
+
+async def end_interruption(redis: Connection, run_id: str) -> None:
+    await redis.post("end_interruption", run=run_id)
+
+
+async def mark_unmirrored(redis: Connection) -> None:
+    await redis.post("mark_unmirrored")
 
 
 async def mark_mirrored(redis: Connection, run_id: str, seq: int) -> None:
