@@ -74,6 +74,9 @@ class Connection:
 
     def __init__(self, url: str, patience: float, on_outage: Callable[[str], object]) -> None:
         self.url = url
+        self._advice = (
+            "Check that it is running, and that AGENTD_REDIS_URL has its address and password."
+        )
         self.name = f"{socket.gethostname()[-32:]}-{os.getpid()}-{secrets.token_hex(3)}"
         self._patience, self._on_outage = patience, on_outage
         pool = BlockingConnectionPool.from_url(
@@ -103,13 +106,19 @@ class Connection:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str, *, patience: float = 600, on_outage: Callable[[str], object] = lambda _: None
+        cls,
+        url: str,
+        *,
+        patience: float = 600,
+        on_outage: Callable[[str], object] = lambda _: None,
+        advice: str | None = None,  # what to do if Redis cannot be used, if it is not a cluster's
     ) -> AsyncIterator[Self]:
         """Fails at once if Redis cannot be reached now. Later outages may last `patience` s."""
         try:
             self = cls(url, patience, on_outage)
         except ValueError as error:
             raise AgentdError(f"AGENTD_REDIS_URL is not a Redis URL: {error}") from None
+        self._advice = advice or self._advice
         try:
             await self._greet()
             yield self
@@ -182,7 +191,7 @@ class Connection:
     def _unusable(self, error: Exception) -> AgentdError:
         return AgentdError(
             f"Cannot use Redis at {without_password(self.url)}: {_reason(error)}\n"
-            "Check that it is running, and that AGENTD_REDIS_URL has its address and password."
+            f"{self._advice}"
         )
 
     async def _send_all(self) -> None:

@@ -82,6 +82,24 @@ async def run_ids(redis: Connection) -> list[str]:
     return list(await read(redis, "ZRANGE", "agentd:runs", 0, -1))
 
 
+async def run_statuses(redis: Connection) -> dict[str, str]:
+    ids = await run_ids(redis)
+    statuses = await read_each(redis, ids, lambda p, run: p.hget(f"agentd:run:{run}", "status"))
+    return dict(zip(ids, statuses, strict=True))
+
+
+async def run_with_key(redis: Connection, name: str) -> str | None:
+    return await read(redis, "HGET", "agentd:keys", name) or None
+
+
+async def runs_with_events(redis: Connection, after: dict[str, int], block_ms: int) -> set[str]:
+    """Those of the runs that have an event after their `seq`. It waits that long for one to."""
+    streams = {f"agentd:run:{run_id}:events": run_id for run_id in after}
+    seqs = (f"{seq}-0" for seq in after.values())
+    found = await read(redis, "XREAD", "COUNT", 1, "BLOCK", block_ms, "STREAMS", *streams, *seqs)
+    return {streams[stream] for stream, _ in found or ()}
+
+
 async def migrated_to(redis: Connection) -> int:
     """The format that all the stored runs are known to have, or 0."""
     return int(await read(redis, "GET", "agentd:migrated") or 0)

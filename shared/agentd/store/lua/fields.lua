@@ -105,6 +105,10 @@ FIELDS.run = {
 
   added_hosts = TEXT, -- that `resume` has allowed, with spaces between them
 
+  -- Its client's key, as in lib/request_keys.lua
+  key_name = TEXT,
+  key_content = TEXT,
+
   -- Counts of its actors
   actors = NUMBER,
   live = NUMBER, -- have not ended

@@ -5,7 +5,7 @@ do
     { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
   local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog',
     'reply_lengths', 'outage', 'prefixes', 'recording', 'protections', 'project_files',
-    'changed_files' }
+    'changed_files', 'sent' }
 
   local function delete(row_key, parts)
     local keys = { row_key }
@@ -28,6 +28,7 @@ do
       for _, prefix in ipairs(call('SMEMBERS', key(run, 'prefixes'))) do
         if call('GET', prefix) == 'warm' then call('DEL', prefix) end
       end
+      RequestKeys.release(run)
       delete(run.key, RUN_KEYS)
       call('ZREM', 'agentd:mirrored', id)
     end
