@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -180,8 +180,8 @@ class Embedded:
             if not folder.finished_at() or (folder.is_worked_on() and not origin.server):
                 raise refusal("unfinished_run", run_id)
             if origin.server:
-                async with AsyncExitStack() as stack:
-                    await removal.remove_run((await self._open(folder, stack)).redis, run_id)
+                async with self._open(folder) as session:
+                    await removal.remove_run(session.redis, run_id)
             home = Path(origin.home)
         delete_runs([folder])
         return home
@@ -191,20 +191,14 @@ class Embedded:
             async with self._opening:
                 folder = RunFolder(run_id)
                 if (path := folder.server().path) not in self._sessions:
-                    self._sessions[path] = await self._open(folder, self._stack)
+                    self._sessions[path] = await self._stack.enter_async_context(self._open(folder))
                 self._session_of_run[run_id] = self._sessions[path]
         return self._session_of_run[run_id]
 
-    async def _open(self, folder: RunFolder, stack: AsyncExitStack) -> "Session":
+    def _open(self, folder: RunFolder) -> AbstractAsyncContextManager["Session"]:
         from agentd_embedded.session import Session
 
-        async with Session(folder.server(), folder.origin(), self._on_notice) as session:
-            try:
-                await session.open()
-            except OSError as error:
-                raise AgentdError(f"{folder.run_id} cannot be opened: {error}") from None
-            stack.push_async_exit(session.pop_all())
-        return session
+        return Session(folder.server(), folder.origin(), self._on_notice).open()
 
     async def _write_events(self) -> None:
         for session in list(self._sessions.values()):
@@ -215,8 +209,7 @@ class Embedded:
         """Writes a run's file again, after it was deleted."""
         from agentd.store import commands
 
-        async with AsyncExitStack() as stack:
-            session = await self._open(folder, stack)
+        async with self._open(folder) as session:
             await commands.mark_unmirrored(session.redis)
 
     def _event_files(self) -> list[Path]:

@@ -1,10 +1,10 @@
 """A private Redis while this process has it open, and perhaps works on its runs."""
 
 import asyncio
-from collections.abc import Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from agentd import environment
 from agentd.actors.events import Event, RunCompleted
@@ -29,7 +29,7 @@ _PATIENCE = 30  # seconds for which the server may be silent
 _GRACE = 60  # seconds for which a client that leaves waits for the calls under way
 
 
-class Session(AsyncExitStack):
+class Session:
     """One process at a time works on a server's runs. Others use it as they would a cluster.
 
     Closing the session leaves nothing running, and all the events mirrored.
@@ -38,7 +38,7 @@ class Session(AsyncExitStack):
     redis: Connection
 
     def __init__(self, folder: ServerFolder, origin: Origin, on_notice: OnNotice) -> None:
-        super().__init__()
+        self._stack = AsyncExitStack()
         self._folder, self._origin, self._on_notice = folder, origin, on_notice
         self._server = RedisProcess(folder, origin.root, on_notice)
         self.own_runs: set[str] = set()  # those that this process sees to
@@ -50,16 +50,27 @@ class Session(AsyncExitStack):
     def has_the_worker(self) -> bool:
         return self._worker is not None
 
-    async def open(self) -> None:
-        self.callback(self._server.stop)
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Self]:
+        async with self._stack:
+            try:
+                await self._open()
+            except OSError as error:
+                raise AgentdError(f"{self._folder.path} cannot be opened: {error}") from None
+            yield self
+
+    async def _open(self) -> None:
+        self._stack.callback(self._server.stop)
         self.redis = await self._connect()
         home = Path(self._origin.home)
-        self._export = await self.enter_async_context(exporting_traces(home, self._on_notice))
+        self._export = await self._stack.enter_async_context(
+            exporting_traces(home, self._on_notice)
+        )
         self._mirror = Mirror(self.redis, home, self._on_written)
-        self.push_async_callback(_cancel, self._start_duty(self._keep_server_running()))
+        self._stack.push_async_callback(_cancel, self._start_duty(self._keep_server_running()))
         await server.make_ready(self.redis)
         await self._recover_if_unattended()
-        self.push_async_callback(self._finish)
+        self._stack.push_async_callback(self._finish)
 
     def _new_connection(self) -> AbstractAsyncContextManager[Connection]:
         advice = f"Its files are in {self._folder.path}. Check that their disk has room."
@@ -69,7 +80,7 @@ class Session(AsyncExitStack):
         while True:
             await self._server.ensure_running()
             try:
-                return await self.enter_async_context(self._new_connection())
+                return await self._stack.enter_async_context(self._new_connection())
             except AgentdError:
                 # A server that listens may yet fail to load, or go with the process that has it.
                 await asyncio.sleep(_CHECK_EVERY)
@@ -92,7 +103,7 @@ class Session(AsyncExitStack):
         if not self._working:
             self._working = self._start_duty(self._work(host, uses_api=uses_api))
             self._working.add_done_callback(lambda _: self._has_tried_to_work.set())
-            self.push_async_callback(_cancel, self._working)
+            self._stack.push_async_callback(_cancel, self._working)
         await self._has_tried_to_work.wait()
 
     async def _work(self, host: Host, *, uses_api: bool) -> None:

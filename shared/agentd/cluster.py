@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from pathlib import Path
 from typing import Self
 
 from agentd import environment

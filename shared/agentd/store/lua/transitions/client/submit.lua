@@ -1,5 +1,5 @@
 -- Starts a run: creates its root, whose customer is `human`, and sends it the task.
---   args: run, root (a child as in Life.begin), setup, key (as in lib/keys.lua)
+--   args: run, root (a child as in Life.begin), setup, key (as in lib/request_keys.lua)
 --   reply: {run, root}, which are those of an earlier run if the key names one
 --   events: run_start, actor_create, actor_send
 function transitions.submit(args)
