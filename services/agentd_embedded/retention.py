@@ -11,7 +11,7 @@ from agentd.errors import AgentdError
 from agentd_embedded import key_files
 from agentd_embedded.run_folder import RunFolder, saved_work_home
 from agentd_embedded.server_folder import ServerFolder
-from agentd_watcher.actor_folders import delete_actor_folders
+from agentd_watcher.mirror import forget_actors
 
 
 def delete_expired(retention: float) -> None:
@@ -29,9 +29,9 @@ def delete_runs(folders: Collection[RunFolder]) -> None:
         with suppress(AgentdError, OSError):
             origin = folder.origin()
             servers.add(origin.server)
-            delete_actor_folders(Path(origin.home), folder.run_id)
             if origin.key:
                 key_files.release(origin.key, folder.run_id)
+            forget_actors(Path(origin.home), folder.run_id)
         shutil.rmtree(folder.path, ignore_errors=True)
     with suppress(OSError, AgentdError):
         forget(saved_work_home(), [folder.run_id for folder in folders])

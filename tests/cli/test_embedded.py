@@ -198,7 +198,9 @@ def test_a_mistake_exits_2_with_the_fix_before_anything_is_spent(
 
 
 def test_a_pipe_that_nobody_reads_does_not_stop_the_run(folder, model):
-    steps = f"steps: [{{name: s, for_each: '${{{{ range(400) }}}}', prompt: {'x' * 200}}}]"
+    steps = json.dumps(
+        {"steps": [{"name": f"s{n}", "needs": [], "prompt": "x" * 200} for n in range(400)]}
+    )
     process = folder.start("run", folder.write("f.yaml", steps), "--cost-limit", "99")
     eventually(lambda: folder.events(kind="run_complete"))
     folder.finish(process)
