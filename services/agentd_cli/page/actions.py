@@ -77,7 +77,7 @@ class Actions:
                 return
             backend = await stack.enter_async_context(open_backend(on_notice=self._on_notice))
             run = await Run.open(backend, action.run)
-            takes_over = not isinstance(action, Cancel) and not await backend.is_worked_on(run.id)
+            takes_over = not isinstance(action, Cancel) and not await backend.take_up(run.id)
             if takes_over:
                 await backend.work_on(run.id)
             await _apply(run, action)

@@ -48,12 +48,6 @@ async def events(redis: Connection, run_id: str, after: int) -> list[Event]:
     return _events(await read(redis, "XRANGE", stream, after + 1, "+", "COUNT", PAGE))
 
 
-async def wait_for_events(redis: Connection, run_id: str, after: int) -> None:
-    """Returns when there is an event after that `seq`, or in a second."""
-    stream = f"agentd:run:{run_id}:events"
-    await read(redis, "XREAD", "COUNT", 1, "BLOCK", 1000, "STREAMS", stream, f"{after}-0")
-
-
 async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | None, int]:
     """The event that paused or finished the run, unless it is running, and its last `seq`."""
     key = f"agentd:run:{run_id}"
