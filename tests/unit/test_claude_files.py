@@ -136,11 +136,33 @@ def test_input_reaches_a_command_as_the_word_that_it_is(tmp_path, place, word):
 
 @pytest.mark.parametrize(
     "command",
-    ["$ARGUMENTS", "echo $(($0))", "[[ $0 -eq 1 ]]", "cat <<E\n$0\nE", "echo $'$0'", "ls # $0"],
+    [
+        "eval echo $0",
+        "xargs sh -c 'echo $0'",
+        "[ -v $0 ]",
+        "$ARGUMENTS",
+        "echo $(($0))",
+        "[[ $0 -eq 1 ]]",
+        "cat <<E\n$0\nE",
+        "echo $'$0'",
+        "ls # $0",
+    ],
 )
 def test_a_place_where_input_could_run_is_refused(read, command):
     with pytest.raises(AgentdError, match="cannot be quoted safely"):
         read(None, f"!`{command}`")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        '[ -n "$0" ] && gh pr view $0 2>/dev/null || echo none',
+        'X="$0"; grep -v $0 f',
+        "sh run.sh $0",
+    ],
+)
+def test_ordinary_places_are_filled(command):
+    assert "$0" not in fill(f"!`{command}`", "7", "").commands[0]
 
 
 def test_awk_keeps_its_fields_and_a_command_needs_the_grant(read):

@@ -43,6 +43,7 @@ def test_other_shapes(read):
     assert read("name, first;age\nLee, A;3\nKim;4\n")[1] == {"name, first": "Kim", "age": "4"}
     assert read(",a\n0,x\n") == [{"index": "0", "a": "x"}]
     assert read("a,b\n") == []
+    assert len(read("word,kind\n,noun\nrun,verb\nTotal,noun\n")) == 3
     assert read('{"a": [1]}', "in.json") == {"a": [1]}
     assert read("a,b\r\n[1]\r\n", "in.txt") == "a,b\n[1]"
 
@@ -53,8 +54,11 @@ def test_other_shapes(read):
         ("Report\n\n" + CLEAN, "in.csv", ":3: .*title"),
         ("Report\nid;title\n1;a\n2;b\n", "in.csv", ":2: .*title"),
         ("Report,\n" + CLEAN, "in.csv", ":1: column 2 has no name"),
-        (CLEAN + "1,a,b\n", "in.csv", ":5: this row has 3 cell"),
-        (CLEAN + "Total: 2\n", "in.csv", ":5: this row has 1 cell"),
+        (CLEAN + "1,a,b\n", "in.csv", ":5: .*3 and 2 cells"),
+        (CLEAN + "Total: 2\n", "in.csv", ":5: .*1 and 2 cells"),
+        ("Report\n\nquestion\nWhy?\n", "in.csv", ":1: .*title"),
+        ("id,name,kg\n1,a,2\n2,b,3\nTotal,,5\n", "in.csv", ":4: .*totals"),
+        ("name,weight\n,kg\na,2\nb,3\n", "in.csv", ":2: .*units"),
         (CLEAN + CLEAN, "in.csv", ":5: .*repeats the header"),
         ('a,b\n1,"x\n2,y\n', "in.csv", ":2: the quotes"),
         ("a,a\n1,2\n", "in.csv", ':1: two columns are named "a"'),

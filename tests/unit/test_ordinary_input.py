@@ -7,7 +7,7 @@ import pytest
 from agentd import AgentdError
 from agentd.definitions.load import Options, load
 from agentd.workflows.conditions import is_true
-from agentd.workflows.expressions import ExpressionError
+from agentd.workflows.expressions import ExpressionError, render
 from agentd.workflows.items import items_of
 
 
@@ -97,6 +97,16 @@ def test_a_condition_reads_text_by_its_first_word(text, meant):
     assert is_true("${{ not item }}", scope) is not meant
     assert is_true("${{ item and 1 < 2 }}", scope) is meant
     assert is_true("${{ not (item or false) }}", scope) is not meant
+
+
+def test_a_column_takes_any_letter_case_and_a_cell_is_no_number_by_accident():
+    scope = {"item": {"Title": "x", "sum": "1,234.5", "n": " 7 ", "none": ""}}
+    assert render("${{ item.title }}${{ item['TITLE'] }}", scope) == "xx"
+    assert render("${{ [item.n | int, item.none | int, item.sum | int(-1)] }}", scope) == [7, 0, -1]
+    with pytest.raises(ExpressionError, match="not a plain number"):
+        render("${{ item.sum | float }}", scope)
+    with pytest.raises(ExpressionError, match=r'no key "nome"\. Did you mean "none"'):
+        render("${{ item.nome }}", scope)
 
 
 def test_a_condition_stops_at_the_operand_that_decides():

@@ -34,22 +34,25 @@ def _parse(text: str, suffix: str) -> Any:
         case ".tsv":
             return read_table(text, "\t")
         case ".json":
-            return _json(text, 1, "For one value on each line, end the file's name in .jsonl.")
+            return _json(text)
         case ".jsonl" | ".ndjson":
             lines = enumerate(text.split("\n"), 1)
-            advice = "Each line has to be one whole value."
-            return [_json(line, number, advice) for number, line in lines if line.strip()]
+            return [_json(line, number) for number, line in lines if line.strip()]
     return text.rstrip("\n")
 
 
-def _json(text: str, first_line: int, advice: str) -> Any:
+def _json(text: str, line: int | None = None) -> Any:
+    """`line` is given for one line of a JSONL file."""
     try:
         return parse_json(text)
     except json.JSONDecodeError as error:
-        hint = advice if error.msg == "Extra data" or "\n" not in text else ""
-        message = f"not valid JSON at column {error.colno}: {error.msg}. {hint}"
-        raise BadData(message.strip(), first_line + error.lineno - 1) from None
+        message = f"not valid JSON at column {error.colno}: {error.msg}."
+        if line:
+            message += " Each line has to be one whole value."
+        elif error.msg == "Extra data":
+            message += " For one value on each line, end the file's name in .jsonl."
+        raise BadData(message, line or error.lineno) from None
     except (ValueError, RecursionError):
         raise BadData(
-            "this JSON is nested too deep, or has too large a number.", first_line
+            "this JSON is nested too deep, or has too large a number.", line or 1
         ) from None

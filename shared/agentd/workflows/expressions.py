@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.environment import TemplateExpression
+from jinja2.filters import do_float, do_int
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -33,8 +34,20 @@ class _Environment(ImmutableSandboxedEnvironment):
         if isinstance(obj, Mapping) and attribute in obj:
             return obj[attribute]
         if isinstance(obj, Mapping) and not hasattr(obj, attribute):
-            return self.undefined(f'there is no key "{attribute}". {suggest(attribute, obj)}')
+            return self._in_any_case(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(argument, str) and isinstance(obj, Mapping):
+            return self.getattr(obj, argument)
+        return super().getitem(obj, argument)
+
+    def _in_any_case(self, mapping: Mapping[Any, Any], key: str) -> Any:
+        """A table's column may be `Title` in one export and `title` in the next."""
+        alike = [name for name in mapping if str(name).casefold() == key.casefold()]
+        if len(alike) == 1:
+            return mapping[alike[0]]
+        return self.undefined(f'there is no key "{key}". {suggest(key, map(str, mapping))}')
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
@@ -45,8 +58,23 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().call_binop(context, operator, left, right)
 
 
+def _strict(convert: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja's `int` and `float` make 0 of `1,234.5`. Here that fails, unless a default is given."""
+
+    def to_number(value: Any, *arguments: Any, **named: Any) -> Any:
+        is_misread = (
+            isinstance(value, str) and re.search("[1-9]", value) and not (arguments or named)
+        )
+        if is_misread and convert(value, None) is None:
+            raise ExpressionError(f'"{value[:60]}" is not a plain number, such as 1234.5')
+        return convert(value, *arguments, **named)
+
+    return to_number
+
+
 _jinja = _Environment(undefined=StrictUndefined)
 _jinja.filters["fromjson"] = parse_json
+_jinja.filters |= {"int": _strict(do_int), "float": _strict(do_float)}
 # Every worker has to reach the same value, so nothing may be random.
 del _jinja.filters["random"], _jinja.globals["lipsum"]
 

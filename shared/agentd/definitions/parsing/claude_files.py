@@ -107,7 +107,7 @@ def _plain_value(key: str, value: Any) -> Any:
     """The value as agentd's own files give it."""
     form = key_form(key)
     if form == "model" and isinstance(value, str):
-        return _MODELS.get(value.lower(), value.removesuffix("[1m]"))
+        return _MODELS.get(value.lower(), value.removeprefix("anthropic/").removesuffix("[1m]"))
     if form == "mcpservers" and isinstance(value, list):
         return _inline_servers(value)
     if form in _TOOL_KEYS and value is None:

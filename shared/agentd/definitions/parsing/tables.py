@@ -10,6 +10,8 @@ from agentd.actors.limits import MAX_GATHERED
 _SEPARATORS = ",;\t|"
 _DECLARED = re.compile(r'\A"?sep=(.)"?(?=\n)', re.IGNORECASE)  # as Excel reads and writes it
 _QUOTED = re.compile(r'"[^"]*"')
+_NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale|合计|合計):?\s*", re.I)
 _HEADER_FIRST = "The first line has to name the columns, so remove any title above it."
 
 
@@ -30,13 +32,43 @@ def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
     for line, cells in records:
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
             raise BadData(
-                f"this row has {len(cells)} cell(s), and the header has {len(names)}. Quote a cell"
+                f"this row and the header have {len(cells)} and {len(names)} cells. Quote a cell"
                 f" that contains {separator!r}, and remove notes and totals. {_HEADER_FIRST}",
                 line,
             )
         if cells == header and len(names) > 1:
             raise BadData("this row repeats the header. Remove it.", line)
+    _refuse_titles_and_totals(rows)
     return [{n: cell for n, cell in zip(names, cells, strict=False) if n} for _, cells in records]
+
+
+def _refuse_titles_and_totals(rows: list[tuple[int, list[str]]]) -> None:
+    """Rows that have the table's width and are no items, each of which would be paid for."""
+    (top, header), *records = rows
+    if len(header) == 1 and records:
+        stands_apart = (
+            records[0][0] > top + 1 and len(records) > 1 and records[1][0] == records[0][0] + 1
+        )
+        if stands_apart or header[0].startswith(("# ", "```")):
+            raise BadData(f"this looks like a title. {_HEADER_FIRST}", top)
+    if len(records) < 3:
+        return
+    (first_line, first), (last_line, last) = records[0], records[-1]
+    between = [cells for _, cells in records[1:-1][:100]]
+    if _has_gaps(last, between) and _TOTAL.fullmatch(next(cell for cell in last if cell.strip())):
+        raise BadData("this looks like a row of totals. Remove it, or fill its cells.", last_line)
+    units = [i for i, cell in enumerate(first) if cell.strip()]
+    if _has_gaps(first, between) and all(
+        not re.search(r"\d", first[i]) and all(_NUMBER.fullmatch(cells[i]) for cells in between)
+        for i in units
+    ):
+        raise BadData("this looks like a row of units. Put them in the header.", first_line)
+
+
+def _has_gaps(row: list[str], others: list[list[str]]) -> bool:
+    """Whether it leaves a column empty that all the others fill."""
+    columns = zip(row, *others, strict=False)
+    return any(not own.strip() and all(cell.strip() for cell in rest) for own, *rest in columns)
 
 
 def _separator(text: str, usual: str) -> str:

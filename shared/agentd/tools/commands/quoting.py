@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 # In these, bash evaluates even a quoted word, or takes quotes for text.
 _UNSAFE = {"heredoc_redirect", "arithmetic_expansion", "subscript", "expansion", "array"}
 _UNSAFE |= {"c_style_for_statement", "declaration_command", "unset_command"}
-_ARITHMETIC_TEST = re.compile(rb"\(\(|\[\[.*\s-(eq|ne|lt|le|gt|ge|v)\s", re.DOTALL)
+_EVALUATES = re.compile(
+    rb"""\(\( | \[\[.*\s-(eq|ne|lt|le|gt|ge)\s | (\[\[?|test|printf)(\s.*)?\s-v\s
+    | (eval|let|trap|read)\s | (.*[\s/])?(ba|da|z)?sh\s+(-\S+\s+)*-\w*c\s""",
+    re.DOTALL | re.VERBOSE,
+)
 _HAS_ITS_OWN_FIELDS = re.compile(rb"(\S*/)?([gmn]?awk|perl)\s")
 _QUOTES = {"word": "", "string_content": '"', "raw_string": "'"}
 
@@ -60,8 +64,8 @@ def _is_an_argument(node: "Node") -> bool:
         return False
     above = node.parent
     while above:
-        is_test = above.type in ("test_command", "compound_statement", "command")
-        if above.type in _UNSAFE or (is_test and _ARITHMETIC_TEST.match(above.text or b"")):
+        is_command = above.type in ("test_command", "compound_statement", "command")
+        if above.type in _UNSAFE or (is_command and _EVALUATES.match(above.text or b"")):
             return False
         if above.type == "command_name":
             return False
