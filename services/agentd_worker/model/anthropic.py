@@ -1,8 +1,8 @@
 """The Anthropic API, through the official SDK. Requests go as bytes, and replies are streamed."""
 
 import asyncio
+import json
 from contextlib import suppress
-from typing import Any
 from urllib.parse import quote
 
 import anthropic
@@ -10,6 +10,7 @@ import httpx2
 
 from agentd import environment
 from agentd.actors.live_text import being_written
+from agentd_worker.model.batch_api import BatchApi, reply_of
 from agentd_worker.model.errors import CHECK_THE_URL, REQUEST_FAILURES, classify
 from agentd_worker.model.protocol import ModelError, OnBegin, Reply
 from agentd_worker.model.request import ModelRequest
@@ -33,6 +34,7 @@ class AnthropicApi:
         self._options = anthropic.RequestOptions(headers={}, params={}, max_retries=0)
         self._most_output: dict[str, int | None] = {}
         self._looking_up = asyncio.Lock()
+        self.batches = BatchApi(self._send)
 
     async def close(self) -> None:
         await self._client.close()
@@ -57,8 +59,7 @@ class AnthropicApi:
         except REQUEST_FAILURES as error:
             if not builder.is_complete:
                 failure = classify(error, self._host, request.max_tokens or 0)
-                if failure.kind == "too_many_tokens":
-                    self._most_output[request.model] = failure.limit
+                self._learn_from(failure, request.model)
                 raise failure from None
         except UNREADABLE as error:
             raise _lost(f"the reply cannot be read: {error!r}") from None
@@ -68,15 +69,25 @@ class AnthropicApi:
             raise ModelError("needs_a_person", f"{self._host} sent a web page. {CHECK_THE_URL}")
         raise _lost("the reply broke off")
 
+    def batched_reply(self, request: ModelRequest, result: str) -> Reply:
+        """From the result that a batch has for the request."""
+        try:
+            return reply_of(result, request.max_tokens or 0)
+        except ModelError as failure:
+            self._learn_from(failure, request.model)
+            raise
+        except UNREADABLE as error:
+            reason = f"the reply cannot be read: {error!r}"
+            raise ModelError("passing", reason, may_be_billed=True) from None
+
     async def count_tokens(self, request: ModelRequest) -> int | None:
         """A server may not offer this, and a gateway may refuse it to a key that is good."""
         try:
-            path = "/v1/messages/count_tokens"
-            counted: Any = await self._client.post(path, cast_to=object, content=request.encode())
-            return int(counted["input_tokens"]) or None
-        except REQUEST_FAILURES as error:
-            if (failure := classify(error, self._host)).is_passing:
-                raise failure from None
+            counted = await self._send("/v1/messages/count_tokens", request.encode())
+            return int(json.loads(counted)["input_tokens"]) or None
+        except ModelError as failure:
+            if failure.is_passing:
+                raise
             return None
         except UNREADABLE:
             return None
@@ -90,11 +101,24 @@ class AnthropicApi:
         return self._most_output[model]
 
     async def _look_up_most_output(self, model: str) -> int | None:
-        with suppress(*REQUEST_FAILURES, *UNREADABLE):
+        with suppress(ModelError, TimeoutError, *UNREADABLE):
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                info: Any = await self._client.get(f"/v1/models/{quote(model)}", cast_to=object)
-            return int(info["max_tokens"]) or None
+                info = await self._send(f"/v1/models/{quote(model)}", None)
+            return int(json.loads(info)["max_tokens"]) or None
         return None
+
+    def _learn_from(self, failure: ModelError, model: str) -> None:
+        if failure.kind == "too_many_tokens":
+            self._most_output[model] = failure.limit
+
+    async def _send(self, path: str, body: bytes | None) -> bytes:
+        """A POST of the body, or else a GET."""
+        try:
+            if body is None:
+                return await self._client.get(path, cast_to=bytes)
+            return await self._client.post(path, cast_to=bytes, content=body)
+        except REQUEST_FAILURES as error:
+            raise classify(error, self._host) from None
 
 
 def _lost(reason: str) -> ModelError:

@@ -11,8 +11,8 @@ from agentd_worker.agent import Agent
 from agentd_worker.model.protocol import ModelError
 
 
-async def handle_error(agent: Agent, error: ModelError, *, was_sent: bool) -> None:
-    """Returns only if the call can be tried again at once, with another request."""
+async def handle_error(agent: Agent, error: ModelError, *, was_batched: bool = False) -> None:
+    """Returns only if the call can be tried again at once."""
     lease = agent.lease
     agent.worker.tally.faults[error.kind] += 1
     if remedy := _remedy(agent, error):
@@ -20,9 +20,11 @@ async def handle_error(agent: Agent, error: ModelError, *, was_sent: bool) -> No
     await lease.fail_call(
         error.reason,
         request_id=error.request_id,
-        may_be_billed=error.may_be_billed and was_sent,
+        may_be_billed=error.may_be_billed,
+        was_batched=was_batched,
         retry=_retry(error, lease.settings.model.id) if error.is_passing else None,
         needs_a_person=error.kind == "needs_a_person",
+        has_expired=error.kind == "expired",
     )
     if error.kind in ("fatal", "stale_thinking") and not remedy:
         await lease.fail(f"api: {error.reason}")

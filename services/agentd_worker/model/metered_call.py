@@ -4,22 +4,22 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agentd.actors.blueprint import Model
-from agentd.actors.money import NANO, Usage
+from agentd.actors.money import Usage
 from agentd.actors.records import Compacted, Record, Rejected, Unsummarized
-from agentd.store.encoding import present
-from agentd.store.lease import Charge, Hold, HoldRequest, Lease, LeaseEnded, WorstCase
-from agentd.text import shorten
+from agentd.store.lease import BatchedCall, Charge, Hold, HoldRequest, Lease, LeaseEnded, WorstCase
 from agentd_worker.agent import Agent
+from agentd_worker.model import batched_call
+from agentd_worker.model.charge import charge_for
 from agentd_worker.model.failed_call import handle_error
 from agentd_worker.model.protocol import ModelApi, ModelError, Reply
 from agentd_worker.model.request import ModelRequest
 from agentd_worker.model.scripted import ScriptedApi
 
 _QUICK_REPLY = 0.2  # seconds; for a reply that ends sooner, Redis need not hear that it began
-_TEXT_IN_EVENT = 2000  # characters
+RecordOf = Callable[[Reply], Record]
 
 
 class Estimate(NamedTuple):
@@ -29,14 +29,24 @@ class Estimate(NamedTuple):
     prompt_tokens: int  # at most
     max_tokens: int
     shared_prefix: str | None = None  # if siblings may be about to write it to the cache too
-    is_counted: bool = False  # the API was asked to count the prompt's tokens
+    counting: Literal["untried", "failed", "done"] = "untried"  # of the prompt's tokens, by the API
+    is_batched: bool = False
 
     def hold_request(self, model: Model) -> HoldRequest:
-        prompt, rate = model.price.worst_case(self.prompt_tokens)
-        # A token is seldom fewer than three bytes, so a bound above that is far from the truth.
-        is_rough = not self.is_counted and self.prompt_tokens > self.size // 3
-        worst_case = WorstCase(prompt, rate, self.max_tokens, self.is_counted, self.size, is_rough)
-        return HoldRequest(worst_case, model.id, random.random(), self.shared_prefix)
+        price = model.price.in_a_batch() if self.is_batched else model.price
+        prompt, rate = price.worst_case(self.prompt_tokens)
+        worst_case = WorstCase(
+            input=prompt,
+            rate=rate,
+            max_tokens=self.max_tokens,
+            size=self.size,
+            counted=self.counting == "done",
+            # A token is seldom fewer than three bytes, so a bound above that is far from the truth.
+            rough=self.counting == "untried" and self.prompt_tokens > self.size // 3,
+            batched=self.is_batched,
+        )
+        prefix = None if self.is_batched else self.shared_prefix
+        return HoldRequest(worst_case, model.id, random.random(), prefix)
 
 
 def api_of(agent: Agent) -> ModelApi:
@@ -57,7 +67,7 @@ def wanted_tokens(agent: Agent) -> int:
 
 
 async def metered_call(
-    agent: Agent, request: ModelRequest, estimate: Estimate, record_of: Callable[[Reply], Record]
+    agent: Agent, request: ModelRequest, estimate: Estimate, record_of: RecordOf
 ) -> None:
     """Makes one try. It adds a record to the conversation, ends the lease, or is to be repeated."""
     lease = agent.lease
@@ -65,32 +75,64 @@ async def metered_call(
     if lease.calls >= lease.settings.max_iterations:
         await lease.fail("max_iterations")
         raise LeaseEnded
-    hold = None
     try:
         api = api_of(agent)
         if most := await api.most_output(request.model):
             estimate = estimate._replace(max_tokens=min(estimate.max_tokens, most))
+        if lease.settings.batch and agent.setup.script is None:
+            last = await lease.collect_batched()
+            if last.result:
+                await _take_result(agent, last, request, estimate, record_of)
+                return
+            is_batched = batched_call.is_cheaper_batched(agent, last, request, estimate.size)
+            estimate = estimate._replace(is_batched=is_batched)
         hold = await _take_hold(lease, api, request, estimate)
+        if estimate.is_batched:
+            body = request.with_max_tokens(hold.max_tokens).encode().decode()
+            await lease.join_batch(body, batched_call.digest(request))
+            return
         began = time.monotonic()
         reply = await _stream(lease, api, request, hold)
     except ModelError as error:
-        await handle_error(agent, error, was_sent=hold is not None)
+        await handle_error(agent, error)
     else:
-        charge = _charge(agent, reply, time.monotonic() - began)
+        charge = charge_for(agent, reply, time.monotonic() - began)
         _store_reply(agent, reply, charge, hold.max_tokens, estimate, record_of)
 
 
 async def _take_hold(
     lease: Lease, api: ModelApi, request: ModelRequest, estimate: Estimate
 ) -> Hold:
-    model = lease.settings.model
-    hold = await lease.hold(estimate.hold_request(model))
-    if not hold.must_count:
-        return hold
-    if (counted := await api.count_tokens(request)) is not None:
-        margin = counted // 100 + 16  # the service calls its count an estimate
-        estimate = estimate._replace(prompt_tokens=counted + margin)
-    return await lease.hold(estimate._replace(is_counted=True).hold_request(model))
+    while (hold := await lease.hold(estimate.hold_request(lease.settings.model))).count:
+        try:
+            counted = await api.count_tokens(request)
+        except ModelError:
+            if hold.count == "required":
+                raise
+            estimate = estimate._replace(counting="failed")
+            continue
+        if counted is not None:
+            margin = counted // 100 + 16  # the service calls its count an estimate
+            estimate = estimate._replace(prompt_tokens=counted + margin)
+        estimate = estimate._replace(counting="done")
+    return hold
+
+
+async def _take_result(
+    agent: Agent, last: BatchedCall, request: ModelRequest, estimate: Estimate, record_of: RecordOf
+) -> None:
+    assert agent.worker.api and last.result
+    try:
+        sent = request.with_max_tokens(last.max_tokens)
+        reply = agent.worker.api.batched_reply(sent, last.result)
+    except ModelError as error:
+        await handle_error(agent, error, was_batched=True)
+        return
+    charge = charge_for(agent, reply, last.waited_ms / 1000, batched=True)
+    if last.digest == batched_call.digest(request):
+        _store_reply(agent, reply, charge, last.max_tokens, estimate, record_of)
+    else:  # its prompt or tools have changed meanwhile, so the reply is to another conversation
+        agent.lease.store_reply(charge, "", None)
 
 
 async def _stream(lease: Lease, api: ModelApi, request: ModelRequest, hold: Hold) -> Reply:
@@ -119,41 +161,20 @@ async def _stream(lease: Lease, api: ModelApi, request: ModelRequest, hold: Hold
             report.cancel()
 
 
-def _charge(agent: Agent, reply: Reply, seconds: float) -> Charge:
-    model = agent.lease.settings.model
-    model_id = "scripted" if agent.setup.script is not None else model.id
-    cost = model.price.cost(reply.usage, us_only=reply.us_only)
-    agent.worker.tally.count_call(model_id, reply.usage, cost)
-    event = present(
-        model=model_id,
-        usage=reply.usage,
-        stop_reason=reply.stop_reason,
-        duration_ms=round(seconds * 1000),
-        cache_saved_usd=model.price.saving(reply.usage) / NANO,
-        request_id=reply.request_id,
-        stop_details=reply.stop_details,
-    )
-    if reply.stop_reason == "tool_use" and reply.text:
-        event["text"] = shorten(reply.text, _TEXT_IN_EVENT)
-    if not reply.has_counts:
-        return Charge(None, None, event)
-    return Charge(cost, reply.usage.output_tokens, event)
-
-
 def _store_reply(
     agent: Agent,
     reply: Reply,
     charge: Charge,
     sent_tokens: int,
     estimate: Estimate,
-    record_of: Callable[[Reply], Record],
+    record_of: RecordOf,
 ) -> None:
     lease = agent.lease
     record = record_of(reply)
     said = "" if isinstance(record, Compacted | Unsummarized) else reply.text
     if reply.stop_reason == "max_tokens":
         if sent_tokens < estimate.max_tokens:  # no fault of the model's, so it is not told
-            lease.store_reply(charge, said, None)
+            lease.store_reply(charge, said, None, was_shrunk=True)
             return
         if isinstance(record, Rejected):
             lease.raised_tokens = 2 * sent_tokens

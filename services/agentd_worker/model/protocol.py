@@ -33,6 +33,7 @@ ErrorKind = Literal[
     "too_long",
     "too_many_tokens",  # `max_tokens` is over the model's limit
     "stale_thinking",
+    "expired",  # in a batch
     "fatal",
 ]
 OnBegin = Callable[[Usage], object]

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from typing import Any
+from typing import Any, Self
 
 from agentd.actors.live_text import TAIL
 from agentd.actors.money import Usage
@@ -29,6 +29,15 @@ class ReplyBuilder:
         self._stop_reason: str | None = None
         self._stop_details: dict[str, Any] | None = None
         self.has_begun = self.is_complete = False
+
+    @classmethod
+    def of_message(cls, message: dict[str, Any]) -> Self:
+        """For a reply that came whole."""
+        builder = cls()
+        for index, block in enumerate(message["content"]):
+            builder.add({"type": "content_block_start", "index": index, "content_block": block})
+        builder.add({"type": "message_delta", "delta": message, "usage": message.get("usage")})
+        return builder
 
     def add(self, event: Any) -> str:
         self.has_begun = True

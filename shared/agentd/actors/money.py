@@ -1,7 +1,7 @@
 """Prices and costs. Amounts are whole nano-dollars, and rates pico-dollars a token."""
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 NANO = 10**9
 US_ONLY_PERCENT = 110  # an account can be set to US-only inference, and only the reply says so
@@ -54,6 +54,14 @@ class Price(Struct, frozen=True):
     def saving(self, usage: Usage) -> int:
         """What the cache saved. It is negative for a call that mostly wrote to it."""
         return self.cost(Usage(usage.prompt_tokens, usage.output_tokens)) - self.cost(usage)
+
+    def in_a_batch(self) -> "Price":
+        """Half of every rate."""
+        halved = (
+            Rates(above, *(-(-rate // 2) for rate in rates))
+            for above, *rates in map(astuple, self.tiers)
+        )
+        return Price(tuple(halved), self.regional)
 
     def most_for_prompt(self, usage: Usage) -> int:
         """What the prompt of a call costs, once its tokens are known but not where it has run."""

@@ -32,6 +32,7 @@ class WorstCase(Struct, frozen=True):
     counted: bool
     size: int
     rough: bool = False  # the prompt is bounded mostly by its bytes, so counting would lower it
+    batched: bool = False
 
 
 class HoldRequest(Struct, frozen=True, omit_defaults=True):
@@ -44,10 +45,21 @@ class HoldRequest(Struct, frozen=True, omit_defaults=True):
 
 
 class Hold(Struct, frozen=True):
-    must_count: bool = False
+    count: Literal["advised", "required"] | None = None  # the prompt's tokens, and ask again
     max_tokens: int = 0
     size: int = 0  # of the largest request that it covers
     leads: bool = False
+
+
+class BatchedCall(Struct, frozen=True):
+    """The result of the call that an actor has put into a batch, or else what it last did."""
+
+    result: str | None = None  # JSON
+    digest: str = ""
+    max_tokens: int = 0
+    waited_ms: int = 0
+    goes_direct: bool = False
+    longest_reply: int = 0
 
 
 class Charge(Struct, frozen=True):
@@ -141,11 +153,18 @@ class Lease:
             return taken
         return msgspec.convert(await self.request("hold", **msgspec.structs.asdict(request)), Hold)
 
+    async def join_batch(self, request: str, digest: str) -> None:
+        await self.request("join_batch", request=request, digest=digest)
+
+    async def collect_batched(self) -> BatchedCall:
+        """Ends the lease if the result is still to come."""
+        return msgspec.convert(await self.request("collect_batched"), BatchedCall)
+
     def begin_reply(self, input_cost: int | None) -> None:
         self.post("begin_reply", input=input_cost)
 
     def store_reply(
-        self, charge: Charge, said: str, record: Record | None, *, restart: bool = False
+        self, charge: Charge, said: str, record: Record | None, *, restart: bool = False, was_shrunk: bool = False
     ) -> None:
         """Without a record, the reply is only paid for, and will be asked for again."""
         if record:
@@ -158,6 +177,7 @@ class Lease:
             said=said or None,
             record=record and json_text(record),
             restart=restart,
+            was_shrunk=was_shrunk or None,
             raised_tokens=self.raised_tokens or None,
         )
 
@@ -167,8 +187,10 @@ class Lease:
         *,
         request_id: str | None = None,
         may_be_billed: bool = False,
+        was_batched: bool = False,
         retry: Retry | None = None,
         needs_a_person: bool = False,
+        has_expired: bool = False,
     ) -> None:
         self.failures += 1
         await self.request(
@@ -178,6 +200,8 @@ class Lease:
             may_be_billed=may_be_billed,
             retry=retry,
             needs_a_person=needs_a_person,
+            was_batched=was_batched,
+            has_expired=has_expired,
         )
 
     def announce_tool(self, call: ToolCall) -> None:

@@ -5,7 +5,8 @@
 -- with a queue always has a hold out, since the queue of one that has none is emptied at once.
 
 do
-  -- Of what is left, so that lost calls cannot use it all up. A lone call may take everything.
+  -- Of what is left, so that lost calls cannot use it all up. A lone call may take everything,
+  -- and so may batched calls, which no fault can lose.
   local MOST_HELD = 0.75
   local WORTH_COUNTING = 0.1 -- the part of a hold from which a rough bound of its prompt matters
   local WAIT_WORTH_A_NOTICE_MS = 3000
@@ -27,7 +28,7 @@ do
   local function least(actor, measure)
     local amount = math.huge
     for _, account in ipairs(accounts_of(actor)) do
-      amount = math.min(amount, measure(account))
+      amount = math.min(amount, measure(account, actor))
     end
     return amount
   end
@@ -65,15 +66,19 @@ do
     return room < 0 and 0 or math.floor(room / actor.hold_rate)
   end
 
-  local function free(account)
-    return account.held == 0 and left(account) or MOST_HELD * left(account) - account.held
+  local function most_held(account, actor)
+    return left(account) * (actor.hold_batched and 1 or MOST_HELD)
+  end
+
+  local function free(account, actor)
+    return account.held == 0 and left(account) or most_held(account, actor) - account.held
   end
 
   -- What falls to each of the actors that may soon want a hold there.
-  local function fair_share(account)
+  local function fair_share(account, actor)
     local callers = account.above and math.max(account.expected, account.queued)
       or Run.of(account).moving
-    return callers > 1 and MOST_HELD * left(account) / callers or left(account)
+    return callers > 1 and most_held(account, actor) / callers or left(account)
   end
 
   -- The output tokens that the call gets now, and those that it needs. When money is short, it
@@ -95,7 +100,7 @@ do
     end
     for _, account in ipairs(accounts) do
       local is_crowded = account.held > 0
-        and free(account) < actor.hold_input + needed * actor.hold_rate
+        and free(account, actor) < actor.hold_input + needed * actor.hold_rate
       if is_crowded or (is_behind_others and account.queued > 0) then return account end
       is_behind_others = is_behind_others or account == head_of
     end
@@ -133,7 +138,7 @@ do
   local function decide(actor, head_of, is_rough)
     local tokens, needed = fit_tokens(actor)
     local is_large = actor.hold_input > WORTH_COUNTING * math.max(tokens, needed) * actor.hold_rate
-    if is_rough and is_large and tokens < actor.hold_tokens then return 'count' end
+    if is_rough and is_large and tokens < actor.hold_tokens then return 'refine' end
     local queue = blocking_account(actor, needed, head_of)
     if queue then
       if queue ~= head_of then Actor.block(actor, { waiting_for = 'money', queue = queue }) end
@@ -172,36 +177,50 @@ do
       account.spent = account.spent + cost
       if not account.above then account.unconfirmed = account.unconfirmed + unconfirmed end
     end
-    actor.hold_state, actor.hold_counted = nil, nil
+    if actor.hold_batched then call('DEL', key(actor, 'batched')) end
+    actor.hold_state, actor.hold_counted, actor.hold_batched = nil, nil, nil
     actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
   end
 
-  -- The holder vouches that its request was not sent, or was answered with an error.
+  -- The holder vouches that its request was not sent.
   function Ledger.mark_unsent(actor)
-    if actor.hold_state then actor.hold_state = 'reserved' end
+    if actor.hold_state == 'sent' then actor.hold_state = 'reserved' end
   end
 
   -- Gives up a hold. If its request was sent, the outcome is unknown and it counts in full.
   function Ledger.abandon(actor)
-    local unconfirmed = actor.hold_state == 'sent' and actor.hold or 0
+    local was_sent = actor.hold_state == 'sent'
+      or (actor.hold_state == 'batched' and Batches.leave(actor))
+    local unconfirmed = was_sent and actor.hold or 0
     if actor.hold_state then Ledger.settle(actor, 0, unconfirmed) end
     Cache.release(actor)
     if Actor.has_ended(actor) then Outage.pass_on(actor, 0) end
     return unconfirmed
   end
 
-  -- `worst_case` is {input, rate, max_tokens, size, counted, rough}. A reservation serves any
-  -- request up to its size. Gives 'held', 'count', 'queued' or 'stopped'.
+  -- `worst_case` is {input, rate, max_tokens, size, counted, rough, batched}. A reservation serves
+  -- any request up to its size. Gives 'held', 'queued', 'stopped', or that the prompt's tokens have
+  -- to be counted first ('count'), or had better be ('refine').
   function Ledger.hold(actor, worst_case)
     local reserved = actor.hold_state == 'reserved'
     if actor.must_count and not worst_case.counted then return 'count' end
     local fits = worst_case.size <= actor.hold_size and actor.hold_tokens <= worst_case.max_tokens
-    if reserved and fits then return 'held' end
+    local batched = worst_case.batched and 'yes' or nil
+    if reserved and fits and batched == actor.hold_batched then return 'held' end
     if reserved then Ledger.settle(actor, 0, 0) end
     actor.hold_input, actor.hold_tokens = worst_case.input, worst_case.max_tokens
     actor.hold_rate, actor.hold_size = worst_case.rate, worst_case.size
     actor.hold_counted, actor.must_count = worst_case.counted and 'yes' or nil, nil
+    actor.hold_batched = batched
     return decide(actor, nil, worst_case.rough)
+  end
+
+  -- The actor's hold will not settle for now, so the calls that wait for it have to wait as it does.
+  function Ledger.block_queues(actor, why)
+    for _, account in ipairs(accounts_of(actor)) do
+      local queued = account.queued > 0 and call('ZRANGE', key(account, 'queue'), 0, -1)
+      for _, id in ipairs(queued or {}) do Actor.block(Actor.get(id), why) end
+    end
   end
 
   -- Tells the user, once, that calls wait for the run's own limit.

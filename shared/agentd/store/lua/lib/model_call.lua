@@ -17,7 +17,8 @@ do
   function ModelCall.hold(actor, request)
     local joined = Turn.take_urgent(actor)
     if joined then return joined end
-    local outage_ms = Outage.wait_ms(actor)
+    local worst_case = request.worst_case
+    local outage_ms = not worst_case.batched and Outage.wait_ms(actor)
     if outage_ms then return wait_for_probe(actor, outage_ms) end
     local prefix, backoff_ms = request.prefix, call('PTTL', backoff_key(request.model))
     if backoff_ms > 0 then
@@ -28,13 +29,14 @@ do
     if prefix and Cache.makes_wait(actor, prefix) then
       return Actor.block(actor, { waiting_for = 'cache', alarm_ms = Cache.PATIENCE_MS })
     end
-    local worst_case = request.worst_case
     if Outage.is_prober(actor) then
       worst_case.max_tokens = math.min(worst_case.max_tokens, ReplyLengths.FEWEST)
     end
     local verdict = Ledger.hold(actor, worst_case)
-    if verdict == 'count' then return { must_count = true } end
+    if verdict == 'count' then return { count = 'required' } end
+    if verdict == 'refine' then return { count = 'advised' } end
     if verdict ~= 'held' then return { released = true } end
+    if worst_case.batched then return { max_tokens = actor.hold_tokens } end -- for join_batch
     if actor.resumed then Events.emit(actor, 'actor_wait', { waiting_for = 'model' }) end
     actor.hold_state, actor.resumed = 'sent', nil
     Replicas.require_acknowledgement()

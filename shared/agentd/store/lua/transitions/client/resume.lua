@@ -15,6 +15,7 @@ function transitions.resume(args)
   local seq = run.seq
   Run.resume(run)
   ModelCall.retry_now(run)
+  Batches.retry_now(run)
   for _, id in ipairs(call('ZRANGE', key(run, 'stuck'), 0, -1)) do
     local actor = Actor.get(id)
     if actor.waiting_for == 'cost_limit' or actor.waiting_for == 'api' then Actor.wake(actor) end
