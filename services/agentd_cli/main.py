@@ -85,6 +85,9 @@ def run(
     workspace: Annotated[
         str | None, Option(metavar="DIR", help="The folder that tools see.")
     ] = None,
+    batch: Annotated[
+        bool, Option("--batch", help="Call the model in batches: half the price, but slow.")
+    ] = False,
     network: Annotated[bool, Option("--network", help="Give the whole network.")] = False,
     allow_host: AllowHost = None,
     mount: Annotated[
@@ -114,6 +117,7 @@ def run(
         model=model,
         cost_limit=cost_limit,
         workspace=workspace,
+        batch=batch,
         network=network or allow_host or False,
         mounts=mount or [],
         script=script,

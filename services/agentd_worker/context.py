@@ -16,13 +16,14 @@ from agentd.text import well_formed
 from agentd.tools.project.files import ProjectFiles, read_project_files
 from agentd.tools.threads import in_a_thread
 from agentd.tools.toolbox import Toolbox
-from agentd_worker.model.protocol import ModelApi
 from agentd_worker.tally import Tally
 
 if TYPE_CHECKING:
     from agentd.store.runner_queue import RunnerQueue
     from agentd.workflows.progress import Progress
     from agentd_worker.conversation.state import Conversation
+    from agentd_worker.model.anthropic import AnthropicApi
+    from agentd_worker.model.batch_courier import BatchCourier
     from agentd_worker.tools.mcp import McpServers
 
 V = TypeVar("V")
@@ -47,7 +48,7 @@ class Recent(Generic[V]):
 
 
 class WorkerContext:
-    def __init__(self, redis: Connection, toolbox: Toolbox, api: ModelApi | None) -> None:
+    def __init__(self, redis: Connection, toolbox: Toolbox, api: "AnthropicApi | None") -> None:
         self.redis, self.toolbox, self.api = redis, toolbox, api
         self.shutting_down = False
         self.drafts, self.tally = Drafts(), Tally()
@@ -107,6 +108,19 @@ class WorkerContext:
 
         return McpServers(self.toolbox.host)
 
+    @property
+    def takes_batches(self) -> bool:
+        return self.api is not None and not self.shutting_down
+
+    @cached_property
+    def batch_courier(self) -> "BatchCourier":
+        from agentd_worker.model.batch_courier import BatchCourier
+
+        assert self.api
+        return BatchCourier(self.redis, self.api.batches)
+
     async def close(self) -> None:
+        if "batch_courier" in vars(self):
+            await self.batch_courier.close()
         if "mcp" in vars(self):
             await self.mcp.close()

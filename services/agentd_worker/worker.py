@@ -90,12 +90,16 @@ class Worker:
     async def _tick(self) -> None:
         while True:
             self._wants_tick.clear()
-            tick = await _or_else(self._session.tick(), Tick())
+            tick = await _or_else(
+                self._session.tick(takes_batches=self._context.takes_batches), Tick()
+            )
             self._on_tick()
             await asyncio.sleep(0)  # a turn that has just stopped its own actor ends by itself
             for lease in tick.revoked:
                 if turn := self._turns.get(lease):
                     turn.cancel()
+            for batch in tick.batches:
+                self._context.batch_courier.start(batch)
             for due in tick.saves:
                 self._saves.add(save := asyncio.create_task(self._save(due)))
                 save.add_done_callback(self._saves.remove)

@@ -37,6 +37,7 @@ class Client:
         network: bool | Sequence[str] = False,
         mounts: Sequence[str] = (),
         script: str | Path | None = None,
+        batch: bool = False,
     ) -> Run:
         """Starts a task or workflow file, or a task given word for word as `text`."""
         from agentd.definitions.load import Options, load  # slow to import
@@ -52,6 +53,7 @@ class Client:
             workspace=placement.workspace,
             network=network,
             mounts=mounts,
+            batch=batch,
             script=Path(script) if script else None,
         )
         definition = load(Path(file or "task.md"), options, placement.host, text)

@@ -20,7 +20,7 @@ from agentd.backend import Backend, Placement
 from agentd.errors import AgentdError
 from agentd.follow_up import follow_up_definition
 from agentd.quantities import parse_dollars
-from agentd.store import commands, queries
+from agentd.store import batches, commands, queries
 from agentd.store.connection import Connection
 from agentd.store.event_cursor import EventCursor
 from agentd.store.followers import wait_for_event
@@ -182,6 +182,9 @@ class Run:
             well_formed(reason),
             resume_if_paused=goes_on,
         )
+        if not goes_on and await batches.has_unwanted(self._redis, self.id):
+            await self._backend.work_on(self.id)  # it takes a worker to tell the API
+            await batches.until_cancelled(self._redis, self.id)
 
     async def interrupt(self) -> None:
         """Lets the calls under way finish, and pauses."""

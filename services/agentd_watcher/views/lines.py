@@ -20,6 +20,7 @@ _WAITING = {
     "money": "waits for budget",
     "cost_limit": "out of money",
     "rate_limit": "rate limited",
+    "batch": "waits for its batch",
     "retry": "will retry",
     "cache": "waits for the cache",
     "runner": "waits for a runner",

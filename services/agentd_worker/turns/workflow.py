@@ -80,7 +80,12 @@ async def _launch(lease: Lease, worker: WorkerContext, progress: Progress) -> No
 
 async def _first_hold(worker: WorkerContext, run_id: str, child: Blueprint) -> HoldRequest | None:
     """Works out the first call's hold, so that `take` can reserve it without another round trip."""
-    if child.kind != "agent" or child.settings.mcp_servers or TEMPLATE in child.context:
+    if (
+        child.kind != "agent"
+        or child.settings.batch
+        or child.settings.mcp_servers
+        or TEMPLATE in child.context
+    ):
         return None
     size, shared_prefix = await first_request(worker, run_id, child)
     estimate = Estimate(size, size, child.settings.max_tokens, shared_prefix)

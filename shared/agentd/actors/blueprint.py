@@ -42,6 +42,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     effort: str | None = None
     max_tokens: int = DEFAULT_MAX_TOKENS
     max_iterations: int = 200
+    batch: bool = False
     timeout: float | None = None
     output_schema: dict[str, Any] | None = None
     workspace: str = "."

@@ -96,6 +96,7 @@ class ModelCalled(_Event, frozen=True, tag="model_call"):
     duration_ms: int
     request_id: str | None = None
     stop_details: dict[str, Any] | None = None  # why the model refused
+    batched: bool = False
     text: str | None = None  # what the model said beside its tool calls
 
 

@@ -112,7 +112,7 @@ class Compiler:
             env=env,
             values=keys.values,
             for_each=keys.for_each,
-            max_parallel=keys.max_parallel,
+            max_parallel=_max_parallel(keys, child),
             condition=keys.condition,
             until=keys.until,
             max_rounds=keys.max_rounds,
@@ -193,3 +193,13 @@ def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place)
     for name, default in declared.items():
         if default is None and name not in given:
             place.report(f'that workflow needs the input "{name}". Give it under `with`.')
+
+
+def _max_parallel(keys: StepKeys, child: Blueprint) -> int:
+    """Batched calls hold no worker, and the more of them are ready, the fewer batches they take."""
+    is_batched = child.settings.batch and child.calls_a_model()
+    return (
+        MAX_ACTORS
+        if is_batched and "max_parallel" not in keys.model_fields_set
+        else keys.max_parallel
+    )

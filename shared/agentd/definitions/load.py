@@ -45,6 +45,7 @@ class Options:
     network: bool | Sequence[str] = False  # hosts are added to the file's own
     mounts: Sequence[str] = ()
     script: Path | None = None
+    batch: bool = False
     is_check: bool = False  # nothing will run, so input may be missing
 
 
@@ -129,6 +130,8 @@ def _overruled(layer: Layer, options: Options) -> Layer:
         ) from None
     update: dict[str, Any] = {key: getattr(flags, key) for key in given}
     granted = {key: getattr(flags.capabilities, key) for key in capabilities}
+    if options.batch:
+        update["batch"] = True
     if options.network:
         own = layer.keys.capabilities.network or False
         granted["network"] = options.network is True or with_hosts(

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from redis import RedisError
 
+from agentd.store.batches import DueBatch
 from agentd.store.connection import Connection
 from agentd.store.encoding import json_text, paths
 from agentd.store.lease import LeasedActor
@@ -26,14 +27,16 @@ class Tick(Struct, frozen=True):
     revoked: list[str] = []  # each "ACTOR TOKEN"
     next_ms: float | None = None
     saves: list[DueSave] = []
+    batches: list[DueBatch] = []
 
 
 class WorkerSession:
     def __init__(self, redis: Connection, host: Host) -> None:
         self._redis, self._info = redis, json_text(host)
 
-    async def tick(self) -> Tick:
-        return msgspec.convert(await self._redis.post("tick", info=self._info), Tick)
+    async def tick(self, *, takes_batches: bool = False) -> Tick:
+        reply = await self._redis.post("tick", info=self._info, takes_batches=takes_batches)
+        return msgspec.convert(reply, Tick)
 
     async def take(self, count: int, *, idle: bool) -> list[LeasedActor]:
         try:

@@ -162,6 +162,7 @@ class TaskKeys(Keys):
     model: Text | None = None
     effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], Folded] | None = None
     max_tokens: Positive | None = None
+    batch: bool | None = None
     system_prompt: Text | None = None
     tools: Names | None = None
     allowed_tools: Names | None = Field(None, validation_alias="allowed-tools")

@@ -42,7 +42,14 @@ def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
 
 
 def _settings(layers: Layers, kind: Kind) -> Settings:
-    inherited = ("effort", "max_tokens", "max_iterations", "project_instructions", "toolchain")
+    inherited = (
+        "effort",
+        "max_tokens",
+        "max_iterations",
+        "batch",
+        "project_instructions",
+        "toolchain",
+    )
     given = {key: value for key in inherited if (value := layers.first(key)[0]) is not None}
     schema, place = layers.first("output_schema", layers.all if kind == "agent" else layers.own)
     if schema is not None:

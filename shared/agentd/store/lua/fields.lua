@@ -1,4 +1,5 @@
--- Every field of an actor's and of a run's hash. Their names are part of the stored format.
+-- Every field of an actor's, a run's and a batch's hash.
+-- Their names are part of the stored format.
 -- An absent number is 0. A flag is 'yes' or absent. Money is in nano-dollars, and times in ms.
 
 local TEXT, NUMBER, FLAG = 'text', 'number', 'flag'
@@ -77,7 +78,11 @@ FIELDS.actor = {
   failing_since = NUMBER, -- the first of its `failures`
   throttled_on = TEXT, -- the model whose rate limit it last waited for
   hold = NUMBER,
-  hold_state = TEXT, -- 'reserved' or 'sent'
+  hold_state = TEXT, -- 'reserved', 'sent' or 'batched'
+  hold_batched = FLAG, -- the hold is for a batch
+  batch = TEXT, -- the batch whose result it awaits
+  expiries = NUMBER, -- of this call, in batches
+  goes_direct = FLAG, -- it has made a direct call since its conversation began or was compacted
   hold_input = NUMBER, -- the most that the prompt can cost
   hold_tokens = NUMBER, -- of output
   hold_rate = NUMBER, -- for each of those
@@ -133,6 +138,11 @@ FIELDS.run = {
   prober = TEXT, -- the actor whose call tests the connection
   failed_probes = NUMBER,
 
+  -- Its batches, as in lib/batches.lua
+  batches = NUMBER, -- in its life
+  gathering = TEXT, -- the one that calls join
+  unwanted_batches = NUMBER, -- are still to be cancelled
+
   -- Its clock
   active_at = NUMBER, -- the time of its last event
   paused_at = NUMBER,
@@ -148,4 +158,27 @@ FIELDS.run = {
   period = NUMBER,
   unsaved = FLAG, -- files may have changed in this period
   saving = NUMBER, -- while a worker saves a period: the number of the next one
+}
+
+FIELDS.batch = {
+  run = TEXT,
+  state = TEXT, -- gathering, sealed, attempted or sent
+  api_id = TEXT,
+  worker = TEXT, -- that takes its next step, and the token of that claim
+  claim = TEXT,
+
+  -- Its calls
+  calls = NUMBER,
+  bytes = NUMBER,
+  size = NUMBER, -- the calls in its create
+  awaited = NUMBER, -- by live actors that do not have their result yet
+  unwanted = FLAG, -- those have all ended
+
+  -- Its clock
+  opened_at = NUMBER,
+  joined_at = NUMBER, -- by its last call
+  attempted_at = NUMBER,
+  doubted_at = NUMBER, -- when it was first found with its create unanswered
+  failing_since = NUMBER, -- the first of the polls in a row that have failed
+  polls = NUMBER,
 }

@@ -107,7 +107,7 @@ do
     if Run.has_ended(run) then
       return
     elseif run.live == 0 then
-      if Saving.delays_stop(run) then return end
+      if Saving.delays_stop(run) or Batches.delay_end(run) then return end
       run.status = run.ending or 'completed'
       emit_stop(run, 'run_complete', run.reason, {})
     elseif run.status == 'running' and run.halted then

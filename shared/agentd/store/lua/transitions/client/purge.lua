@@ -4,6 +4,7 @@ do
   local ACTOR_KEYS =
     { 'mailbox', 'behavior', 'capabilities', 'settings', 'history', 'children', 'expected' }
   local RUN_KEYS = { 'events', 'setup', 'result', 'handoffs', 'timers', 'backlog',
+    'batches',
     'reply_lengths', 'outage', 'prefixes', 'recording', 'protections', 'project_files',
     'changed_files', 'sent' }
 
