@@ -1,6 +1,7 @@
 """The cost limit is a hard cap."""
 
 import asyncio
+import json
 import random
 import re
 import threading
@@ -8,7 +9,8 @@ import threading
 import pytest
 
 from agentd import AgentdError
-from support.model import WAIT, Say, by_task, call, in_turn
+from support.batches import hurry
+from support.model import EXPIRED, WAIT, Error, Say, by_task, call, in_turn
 from support.stack import soon
 
 LOOK = call("glob", pattern="*")
@@ -163,6 +165,65 @@ async def test_random_actors_under_tight_budgets_keep_every_invariant(stack, mod
     if (await stack.last.result()).status == "paused":
         await stack.last.cancel()
     assert (await stack.outcome(stack.last)).status != "paused"
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_shrunk_and_batched_calls_keep_every_limit_through_faults_and_kills(
+    stack, model, seed
+):
+    """Half of the steps are batched, items have limits or none, and workers die at any moment."""
+    dice = random.Random(seed)
+
+    def script(request):
+        if dice.random() < 0.06:
+            return EXPIRED if request.batched else Error(500, retry_after=0.01)
+        said = LOOK if not request.step and dice.random() < 0.5 else "done"
+        tokens = dice.choice([50] * 8 + [1500, 6000, request.body["max_tokens"]])
+        breaks = dice.choice([None] * 30 + ["drop"])
+        return Say(said, delay=dice.random() / 20, tokens=tokens, breaks=breaks)
+
+    async def kill_now_and_then():
+        for _ in range(3):
+            later = len(model.requests) + dice.randint(1, 12)
+            await soon(lambda n=later: len(model.requests) >= n)
+            await stack.kill_workers()
+            stack.redis.client.hset("agentd:pulse", "since", 0)  # Redis itself has not been away
+            await stack.add_worker()
+
+    async def skip_doubts():
+        """A batch whose create a kill has cut short is looked for only briefly."""
+        client = stack.redis.client
+        while True:
+            await asyncio.sleep(0.3)
+            for row in client.keys("agentd:batch:*[0-9]"):
+                if client.hget(row, "doubted_at"):
+                    client.hincrby(row, "doubted_at", -10_000)
+
+    each = {"for_each": list(range(8)), "needs": [], "tools": ["glob"], "on_failure": "continue"}
+    steps = [
+        {"name": f"s{n}", "prompt": f"S{n} ${{{{ item }}}}.", "batch": n % 2 == 0, **each}
+        | ({"capabilities": {"cost_limit": dice.choice([0.03, 0.15])}} if n < 2 else {})
+        for n in range(4)
+    ]
+    model.script, limit = script, dice.choice([0.3, 0.8, 2])
+    model.batches.create_faults = dice.choices([None, None, "lose reply", "lose request"], k=4)
+    chores = (hurry(stack.redis.client), kill_now_and_then(), skip_doubts())
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    try:
+        outcome = await stack.flow(f"steps: {json.dumps(steps)}", cost_limit=limit)
+        assert model.usd <= outcome.cost_usd + outcome.unconfirmed_usd + 1e-9
+        assert model.usd <= limit
+        while outcome.status == "paused":
+            await stack.last.resume(limit := limit + 3)
+            outcome = await stack.outcome(stack.last)
+            assert model.usd <= limit
+    finally:
+        for task in tasks:
+            task.cancel()
+    assert outcome.status == "completed"
+    batched = [event["cost_usd"] for event in stack.of_type("model_call") if event.get("batched")]
+    billed = [request.usd for request in model.requests if request.batched]
+    assert sorted(batched) == pytest.approx(sorted(billed))  # each was paid for once, and used
 
 
 @pytest.mark.parametrize(("own_limit", "reply"), [(0.005, "x"), (0.05, Say("x", tokens=60_000))])

@@ -74,6 +74,7 @@ def check_redis(client):
         assert not fields.keys() & {"live", "moving", "leased", "offered"}
         assert client.zscore("agentd:timers", run) is None
         assert not client.exists(f"agentd:run:{run}:idle", f"agentd:run:{run}:stuck")
+        assert fields.get("unwanted_batches") or not client.exists(f"agentd:run:{run}:batches")
         for actor in client.lrange(f"agentd:run:{run}:actors", 0, -1):
-            held = {"held", "hold", "lease", "entry", "queued", "alarm", "unread_mail"}
+            held = {"held", "hold", "lease", "entry", "queued", "alarm", "unread_mail", "batch"}
             assert not client.hgetall(f"agentd:actor:{actor}").keys() & held

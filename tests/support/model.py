@@ -18,6 +18,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from support.batches import Batches
+
 MODEL = "claude-sonnet-4-6"
 DOLLARS_PER_MILLION = {
     "input_tokens": 3,
@@ -84,6 +86,9 @@ class Error:
         return web.json_response(self.body(), status=self.status, headers=headers)
 
 
+EXPIRED = Error(408, "for a request in a batch")
+
+
 def _images(blocks):
     for block in [] if isinstance(blocks, str) else blocks:
         if block.get("type") == "image":
@@ -146,7 +151,7 @@ class Request:
         users = [m["content"] for m in body["messages"] if m["role"] == "user"]
         self.step = len(body["messages"]) - len(users)
         self.task, self.latest = "\n".join(_texts(users[0])), "\n".join(_texts(users[-1]))
-        self._users = users
+        self._users, self.batched = users, False
 
     @property
     def system(self):
@@ -255,6 +260,7 @@ class Model:
         self.window, self.requests, self.rejected, self.errors = 1_000_000, [], [], []
         self.open = self.most_open = self.counted = 0
         self.most_output, self.count_error = 64_000, None
+        self.batches = Batches(self._answer_batched)
         self.dialect = lambda event: None  # changes each event of a stream, as another server would
         self._host, self._strict, self._cache, self._ids = host, strict, set(), itertools.count()
 
@@ -290,6 +296,8 @@ class Model:
             connection.force_close()
 
     async def _handle(self, http):
+        if "/batches" in http.path:
+            return await self.batches.handle(http)
         if http.method == "GET":
             return web.json_response({"max_tokens": self.most_output})
         raw = await http.content.read()
@@ -305,26 +313,49 @@ class Model:
             return self.count_error.response() if self.count_error else counted
         request = Request(body)
         request.arrived = arrived
-        if tokens > self.window:
-            said = Error(400, f"prompt is too long: {tokens} tokens > {self.window} maximum")
-        elif complaint := self._strict and next(_complaints(body), None):
-            self.rejected.append(complaint)
-            said = Error(400, complaint)
-        else:
-            said = self.script(request)
+        said = self._ask(request, tokens)
         if isinstance(said, Error):
-            self.errors.append(request)
             return said.response()
-        self.requests.append(request)
         self.open += 1
         self.most_open = max(self.most_open, self.open)
         try:
-            said = said if isinstance(said, Say) else Say(said)
             return await self._stream(http, request, said, usage, entries)
         finally:
             self.open -= 1
             request.body = body if self._strict else None
             request._users = request._users if self._strict else None
+
+    def _ask(self, request, tokens):
+        if tokens > self.window:
+            said = Error(400, f"prompt is too long: {tokens} tokens > {self.window} maximum")
+        elif complaint := self._strict and next(_complaints(request.body), None):
+            self.rejected.append(complaint)
+            said = Error(400, complaint)
+        else:
+            said = self.script(request)
+        (self.errors if isinstance(said, Error) else self.requests).append(request)
+        return said if isinstance(said, Say | Error) else Say(said)
+
+    def _answer_batched(self, body):
+        """At half price, and with the worst luck: it never reads the cache, and pays to write it."""
+        usage, _ = self._read_cache(body, len(json.dumps(body)))
+        if read := usage.pop("cache_read_input_tokens", 0):
+            usage["cache_creation_input_tokens"] += read
+        request = Request(body)
+        request.batched = True
+        said = self._ask(request, sum(usage.values()))
+        if isinstance(said, Error):
+            return (
+                {"type": "expired"}
+                if said is EXPIRED
+                else {"type": "errored", "error": said.body()}
+            )
+        blocks, stop, usage = self._compose(request, said, usage)
+        request.usd, request.answered = request.usd / 2, time.time()
+        return {
+            "type": "succeeded",
+            "message": {"content": blocks, "stop_reason": stop, "usage": usage},
+        }
 
     def _read_cache(self, body, size):
         if not self._strict:
@@ -341,7 +372,8 @@ class Model:
         usage = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
         return {"input_tokens": tokens - read - written, **usage}, [ends[m - 1][0] for m in marks]
 
-    async def _stream(self, http, request, said, usage, entries):
+    def _compose(self, request, said, usage):
+        """Bills the reply, and gives its blocks, its stop reason and its usage."""
         body = request.body
         parts = [said.content] if isinstance(said.content, str | dict) else said.content
         blocks = [{"type": "text", "text": p} if isinstance(p, str) else dict(p) for p in parts]
@@ -359,6 +391,11 @@ class Model:
             price * (1.1 if usage.get("inference_geo") == "us" else 1),
             usage,
         )
+        return blocks, stop, usage
+
+    async def _stream(self, http, request, said, usage, entries):
+        body = request.body
+        blocks, stop, usage = self._compose(request, said, usage)
         start = {"type": "message_start", "message": {"usage": usage | {"output_tokens": 1}}}
         events = [event for index, block in enumerate(blocks) for event in _streamed(index, block)]
         events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})

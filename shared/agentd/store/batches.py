@@ -46,7 +46,8 @@ class ClaimedBatch:
 
     async def requests(self) -> dict[str, str]:
         """The JSON of each request whose actor still awaits it, by its custom id."""
-        members, requests = await self.members(), {}
+        members = await self.members()
+        requests: dict[str, str] = {}
         for start in range(0, len(members), _AT_ONCE):
             some = members[start : start + _AT_ONCE]
             names = [f"agentd:actor:{member.actor}:batched" for member in some]

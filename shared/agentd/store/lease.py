@@ -164,7 +164,13 @@ class Lease:
         self.post("begin_reply", input=input_cost)
 
     def store_reply(
-        self, charge: Charge, said: str, record: Record | None, *, restart: bool = False, was_shrunk: bool = False
+        self,
+        charge: Charge,
+        said: str,
+        record: Record | None,
+        *,
+        restart: bool = False,
+        was_shrunk: bool = False,
     ) -> None:
         """Without a record, the reply is only paid for, and will be asked for again."""
         if record:

@@ -48,7 +48,8 @@ do
 
   local function gathering_batch(run, bytes)
     local batch = run.gathering and Batches.get(run.gathering)
-    if batch and batch.calls < MOST_CALLS and batch.bytes + bytes <= MOST_BYTES then return batch end
+    local has_room = batch and batch.calls < MOST_CALLS and batch.bytes + bytes <= MOST_BYTES
+    if has_room then return batch end
     if batch then seal(batch) end
     -- With the time in it, the id is new also after a failover has set the count back.
     run.batches = run.batches + 1
@@ -119,7 +120,8 @@ do
 
   -- The milliseconds until the batch's next step can be taken, unless that is now.
   local function delay_of(batch)
-    if batch.worker and call('ZSCORE', 'agentd:workers', batch.worker) then return CLAIM_CHECK_MS end
+    local is_claimed = batch.worker and call('ZSCORE', 'agentd:workers', batch.worker)
+    if is_claimed then return CLAIM_CHECK_MS end
     if batch.unwanted or batch.state == 'attempted' or batch.state == 'sent' then return nil end
     local run = Run.get(batch.run)
     if not Run.is_active(run) then return PAUSED_CHECK_MS end

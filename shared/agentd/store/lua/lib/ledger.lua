@@ -215,7 +215,7 @@ do
     return decide(actor, nil, worst_case.rough)
   end
 
-  -- The actor's hold will not settle for now, so the calls that wait for it have to wait as it does.
+  -- The actor's hold will not settle for now, so the calls that queue behind it wait as it does.
   function Ledger.block_queues(actor, why)
     for _, account in ipairs(accounts_of(actor)) do
       local queued = account.queued > 0 and call('ZRANGE', key(account, 'queue'), 0, -1)
