@@ -23,11 +23,17 @@ _SECONDS_TO_APPEAR = 30  # in the list, for a batch whose create arrived as its 
 class BatchCourier:
     def __init__(self, redis: Connection, api: BatchApi) -> None:
         self._redis, self._api = redis, api
-        self._steps: set[asyncio.Task[None]] = set()
+        self._steps: dict[asyncio.Task[None], str] = {}
+
+    @property
+    def in_hand(self) -> list[str]:
+        """The batches with a step under way, whose claims have to be renewed."""
+        return list(self._steps.values())
 
     def start(self, due: DueBatch) -> None:
-        self._steps.add(step := asyncio.create_task(self._run(ClaimedBatch(self._redis, due))))
-        step.add_done_callback(self._steps.remove)
+        step = asyncio.create_task(self._run(ClaimedBatch(self._redis, due)))
+        self._steps[step] = due.id
+        step.add_done_callback(self._steps.pop)
 
     async def close(self) -> None:
         for step in self._steps:
@@ -44,7 +50,6 @@ class BatchCourier:
             except LeaseLost:
                 raise
             except Exception as error:
-                # The claim has to end, or the batch would wait for as long as this worker lives.
                 log.exception("a step of a batch failed")
                 reason = f"the batch cannot be read: {error!a}"[:300]
                 await batch.postpone(reason, environment.api_patience())

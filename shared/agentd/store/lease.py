@@ -322,6 +322,7 @@ class Lease:
         record: Launched,
         *,
         more: bool,
+        unlaunched: int = 0,
     ) -> None:
         """Each child comes with the hold request for its first call, if that is known."""
         await self.release(
@@ -329,6 +330,7 @@ class Lease:
             children=[encoding.child(id, *child) for id, child in children.items()],
             record=json_text(record) if children else None,
             more=more,
+            unlaunched=unlaunched,
             most_actors=MAX_ACTORS,
         )
 

@@ -7,7 +7,7 @@ do
   local MOST_CALLS, MOST_BYTES = 10000, 100000000
   -- A batch is sealed when no call has joined for a while, which is shorter if the run is idle.
   local IDLE_MS, QUIET_MS, LONGEST_GATHERING_MS = 200, 2000, 30000
-  local CLAIM_CHECK_MS, PAUSED_CHECK_MS = 2000, 10000
+  local CLAIM_MS, CLAIM_CHECK_MS, PAUSED_CHECK_MS = 10000, 2000, 10000
   local LOOK_AGAIN_MS = 25 * 3600000 -- by then any batch has ended
   Batches.FIRST_POLL_MS = 1000
 
@@ -112,6 +112,13 @@ do
     end
   end
 
+  -- Puts the run's batches back on the schedule, if that has lost them.
+  function Batches.restore(run)
+    for _, id in ipairs(call('SMEMBERS', key(run, 'batches'))) do
+      call('ZADD', DUE, 'NX', digits(NOW), id)
+    end
+  end
+
   local function has_gathered(batch, run)
     local is_idle = run.leased + run.offered + run.backlog == 0
     return NOW - batch.joined_at >= (is_idle and IDLE_MS or QUIET_MS)
@@ -120,16 +127,19 @@ do
 
   -- The milliseconds until the batch's next step can be taken, unless that is now.
   local function delay_of(batch)
-    local is_claimed = batch.worker and call('ZSCORE', 'agentd:workers', batch.worker)
-    if is_claimed then return CLAIM_CHECK_MS end
+    if batch.claimed_until > NOW and Workers.is_known(batch.worker) then return CLAIM_CHECK_MS end
     if batch.unwanted or batch.state == 'attempted' or batch.state == 'sent' then return nil end
     local run = Run.get(batch.run)
     if not Run.is_active(run) then return PAUSED_CHECK_MS end
     if batch.state == 'gathering' and not has_gathered(batch, run) then return IDLE_MS end
   end
 
-  -- The batches whose next step this worker now takes on. It keeps them for as long as it lives.
-  function Batches.claim()
+  -- Renews this worker's claims on the batches that it has in hand, and gives its new claims.
+  function Batches.claim(in_hand)
+    for _, id in ipairs(in_hand) do
+      local batch = Batches.get(id)
+      if batch and batch.worker == CLIENT then batch.claimed_until = NOW + CLAIM_MS end
+    end
     local claimed = {}
     for _, id in ipairs(call('ZRANGEBYSCORE', DUE, 0, digits(NOW), 'LIMIT', 0, 100)) do
       call('ZREM', DUE, id)
@@ -140,6 +150,7 @@ do
         if batch.state == 'gathering' then seal(batch) end
         if batch.state == 'attempted' and batch.doubted_at == 0 then batch.doubted_at = NOW end
         batch.worker, batch.claim = CLIENT, CLIENT .. ':' .. BATCH
+        batch.claimed_until = NOW + CLAIM_MS
         claimed[#claimed + 1] = { id = id, claim = batch.claim, state = batch.state,
           api_id = batch.api_id, is_unwanted = batch.unwanted ~= nil, size = batch.size,
           attempted_at = batch.attempted_at / 1000,
@@ -157,7 +168,7 @@ do
   end
 
   function Batches.release(batch, next_step_ms)
-    batch.worker, batch.claim = nil, nil
+    batch.worker, batch.claim, batch.claimed_until = nil, nil, 0
     Batches.schedule(batch, next_step_ms)
   end
 end

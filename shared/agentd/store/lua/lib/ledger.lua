@@ -76,8 +76,10 @@ do
 
   -- What falls to each of the actors that may soon want a hold there.
   local function fair_share(account, actor)
+    local parent = actor.parent and Actor.get(actor.parent)
     local callers = account.above and math.max(account.expected, account.queued)
       or Run.of(account).moving
+    if parent and account ~= actor then callers = callers + parent.unlaunched end
     return callers > 1 and most_held(account, actor) / callers or left(account)
   end
 

@@ -4,6 +4,7 @@
 --   events: actor_wait
 transitions.join_batch = fenced(function(actor, args)
   assert(actor.hold_state == 'reserved', 'a call joins a batch with no hold')
+  Timers.start_timeouts(actor)
   Batches.join(actor, args.request, args.digest)
   return Batches.wait(actor)
 end)

@@ -8,5 +8,6 @@ function transitions.attempt_batch(args)
     return false
   end
   batch.state, batch.size, batch.attempted_at = 'attempted', args.size, NOW
+  Replicas.require_acknowledgement()
   return true
 end
