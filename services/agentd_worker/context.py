@@ -108,9 +108,11 @@ class WorkerContext:
 
         return McpServers(self.toolbox.host)
 
-    @property
-    def takes_batches(self) -> bool:
-        return self.api is not None and not self.shutting_down
+    def batches_in_hand(self) -> list[str] | None:
+        """None if this worker takes on no batches."""
+        if self.api is None or self.shutting_down:
+            return None
+        return self.batch_courier.in_hand
 
     @cached_property
     def batch_courier(self) -> "BatchCourier":

@@ -90,9 +90,7 @@ class Worker:
     async def _tick(self) -> None:
         while True:
             self._wants_tick.clear()
-            tick = await _or_else(
-                self._session.tick(takes_batches=self._context.takes_batches), Tick()
-            )
+            tick = await _or_else(self._session.tick(self._context.batches_in_hand()), Tick())
             self._on_tick()
             await asyncio.sleep(0)  # a turn that has just stopped its own actor ends by itself
             for lease in tick.revoked:

@@ -70,7 +70,8 @@ async def _launch(lease: Lease, worker: WorkerContext, progress: Progress) -> No
         record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
         children = {child_id: due[key] for child_id, key in record.jobs.items()}
         try:
-            await lease.launch(children, record, more=len(progress.ready) > len(children))
+            unlaunched = len(progress.ready) - len(children)
+            await lease.launch(children, record, more=unlaunched > 0, unlaunched=unlaunched)
         except IdTaken:
             continue
         if children:

@@ -34,8 +34,8 @@ class WorkerSession:
     def __init__(self, redis: Connection, host: Host) -> None:
         self._redis, self._info = redis, json_text(host)
 
-    async def tick(self, *, takes_batches: bool = False) -> Tick:
-        reply = await self._redis.post("tick", info=self._info, takes_batches=takes_batches)
+    async def tick(self, batches_in_hand: list[str] | None = None) -> Tick:
+        reply = await self._redis.post("tick", info=self._info, batches_in_hand=batches_in_hand)
         return msgspec.convert(reply, Tick)
 
     async def take(self, count: int, *, idle: bool) -> list[LeasedActor]:

@@ -15,6 +15,7 @@ FIELDS.actor = {
   customer = TEXT,
   ordinal = NUMBER, -- its place among the run's actors, by creation
   created = NUMBER, -- its children
+  unlaunched = NUMBER, -- the children that a workflow is about to create
   failed_items = NUMBER, -- of a workflow: those that it has reported to its run
   behavior = TEXT, -- a digest of the behavior that its last turn had
 
@@ -166,6 +167,7 @@ FIELDS.batch = {
   api_id = TEXT,
   worker = TEXT, -- that takes its next step, and the token of that claim
   claim = TEXT,
+  claimed_until = NUMBER,
 
   -- Its calls
   calls = NUMBER,

@@ -68,11 +68,13 @@ do
     run.audit_next = run.audit_next + PAGE
     if run.audit_next < run.actors then return NEXT_PAGE_MS end
     run.audit_next = 0
-    if run.audit_seq == run.seq and run.audit_moving == 0 and run.saving == 0 then
+    local is_stopping = run.saving > 0 or run.unwanted_batches > 0
+    if run.audit_seq == run.seq and run.audit_moving == 0 and not is_stopping then
       return Damage.fail_run(run.id, Keys.fault(run.key)) -- its counts hide that nothing moves
     end
     Timers.schedule(run)
     Saving.restore(run)
+    Batches.restore(run)
     Run.needs_review(run)
     return QUIET_MS
   end

@@ -3,13 +3,14 @@
 do
   local SHARED = { ready = 'stream', suspects = 'stream', timers = 'zset', audits = 'zset',
     workers = 'zset', ['workers:info'] = 'hash', pulse = 'hash', saving = 'hash',
-    unmirrored = 'set', mirrored = 'zset', runs = 'zset' }
+    unmirrored = 'set', mirrored = 'zset', runs = 'zset', batches = 'zset' }
   local OF_RUN = { events = 'stream', setup = 'string', result = 'string', actors = 'list',
     changed_files = 'string', protections = 'string', backlog = 'list', handoffs = 'list',
-    idle = 'zset', stuck = 'zset', timers = 'zset', prefixes = 'set' }
+    idle = 'zset', stuck = 'zset', timers = 'zset', prefixes = 'set', batches = 'set',
+    outage = 'zset', reply_lengths = 'hash' }
   local OF_ACTOR = { mailbox = 'stream', history = 'list', children = 'list', answers = 'list',
     behavior = 'hash', capabilities = 'hash', call = 'hash', settings = 'string', said = 'string',
-    first_call = 'string', expected = 'set', queue = 'zset' }
+    first_call = 'string', expected = 'set', queue = 'zset', batched = 'hash' }
 
   local function mistyped(prefix, types)
     local found = {}
