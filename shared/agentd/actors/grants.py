@@ -84,6 +84,10 @@ def read_only(grants: Iterable[Grant]) -> Grants:
     return tuple(Grant(grant.path, "read-only") for grant in grants)
 
 
+def read_write(grants: Iterable[Grant]) -> Grants:
+    return tuple(Grant(grant.path, "read-write") for grant in grants)
+
+
 def rebase(grants: Grants, folder: str) -> Grants:
     """The same authority, for an actor whose workspace is a folder of this one."""
     inside = [Grant(relative(g.path, folder), g.mode) for g in grants if within(g.path, folder)]

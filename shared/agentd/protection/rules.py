@@ -23,6 +23,7 @@ class Reason(Enum):
     WATCHER = "it holds the events of runs"
     MCP_COMMAND = "an MCP server runs it outside the sandbox"
     INTERNAL = "it is agentd's own state, or a socket"
+    SHARED = "your private copy shares it with other actors"
 
     @property
     def access(self) -> Access:
@@ -34,8 +35,8 @@ class Reason(Enum):
         """The most that a grant which names the path can give."""
         if self is Reason.INTERNAL:
             return Access.NONE
-        is_never_writable = self in (Reason.WATCHER, Reason.MCP_COMMAND, Reason.GIT_POINTER)
-        return Access.READ if is_never_writable else Access.WRITE
+        never_writable = (Reason.WATCHER, Reason.MCP_COMMAND, Reason.GIT_POINTER, Reason.SHARED)
+        return Access.READ if self in never_writable else Access.WRITE
 
     @property
     def follows_from_the_name(self) -> bool:
