@@ -1,9 +1,13 @@
 """Finding a run's saved work, for `diff` and `undo`."""
 
 import shlex
+from typing import NamedTuple
 
 from agentd.actors.events import RunStopped
 from agentd.backend import find, open_backend
+from agentd.changes.copies.copies import Copies
+from agentd.changes.copies.private_copy import PrivateCopy
+from agentd.changes.copies.record import BRANCH
 from agentd.changes.review import Review
 from agentd.changes.saved_work import SavedWork
 from agentd.errors import AgentdError
@@ -11,16 +15,23 @@ from agentd.text import one_line
 from agentd_cli.output import tell
 
 
-async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> SavedWork:
+class FoundWork(NamedTuple):
+    saved: SavedWork
+    copy: PrivateCopy | None  # that of the actor which was named, or else that of the run's branch
+
+
+async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> FoundWork:
     """Whatever a crash has left open is saved first."""
     async with open_backend(on_notice=tell) as backend:
-        run_id = (await find(backend, prefix)).run_id
+        run_id, actor_id = await find(backend, prefix)
         has_died = backend.has_died(run_id)
         events = await backend.event_reader(run_id)()
     is_running = not has_died and not (events and isinstance(events[-1], RunStopped))
     if is_running and must_have_stopped:
         raise AgentdError(f"{run_id} is running. Interrupt or cancel it first.")
     saved = SavedWork(backend.saved_work_folder, run_id)
+    if copy := Copies.find(saved, [actor_id, BRANCH]):
+        return FoundWork(saved, copy)
     journal, stops = saved.journal(), [event for event in events if isinstance(event, RunStopped)]
     if not journal and any(stop.changed_files is None for stop in stops[-1:]):
         raise AgentdError(f"{run_id} is from before saved work. See: agentd show {run_id}")
@@ -29,7 +40,7 @@ async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> Sa
         raise AgentdError(f"The saved work of {run_id} is not in {saved.home}.{advice}")
     if not is_running and journal and journal.open_period is not None:
         saved.stop_after_a_crash()
-    return saved
+    return FoundWork(saved, None)
 
 
 def tell_unclear(review: Review) -> None:

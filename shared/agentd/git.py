@@ -33,6 +33,7 @@ class Git:
     program: str | None
     folder: str
     variables: Mapping[str, str] = field(default_factory=_WITHOUT_USER_SETTINGS.copy)
+    umask: int = -1  # which leaves it as it is
 
     @classmethod
     def outside(cls, workspace: str) -> Self:
@@ -69,6 +70,7 @@ class Git:
             input=given,
             stdout=into or subprocess.PIPE,
             stderr=subprocess.PIPE,
+            umask=self.umask,
             start_new_session=True,  # Ctrl-C must not cut a save short
         )
         if done.returncode not in allowed:

@@ -1,14 +1,25 @@
 """The command `undo`."""
 
+from agentd.changes.copies.record import BRANCH
 from agentd.changes.entries import Change
 from agentd.changes.review import Review
+from agentd.errors import AgentdError
 from agentd.text import one_line
 from agentd_cli.output import emit, tell
 from agentd_cli.saved_work import find_saved_work, tell_unclear
 
 
 async def undo(prefix: str, *, reverse: bool) -> int:
-    saved = await find_saved_work(prefix, must_have_stopped=True)
+    saved, copy = await find_saved_work(prefix, must_have_stopped=True)
+    if copy and copy.id != BRANCH:
+        raise AgentdError(
+            f"undo takes back a whole run: agentd undo {saved.run_id}\nFor one actor's merged"
+            f" work, use: agentd diff {copy.id} | git apply --reverse"
+        )
+    if copy:
+        tell(f"{saved.run_id} worked on a branch, and changed none of your files.")
+        tell("To drop its work, delete that branch with git.")
+        return 0
     if not (journal := saved.journal()):
         tell(f"{saved.run_id} changed no files.")
         return 0

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Behavior, Blueprint, Model
+from agentd.actors.blueprint import Behavior, Blueprint, Isolation, Model
 from agentd.actors.capabilities import RequestedCapabilities, narrow
 from agentd.actors.grants import Grant, Grants, Mode, normal_path
 from agentd.actors.limits import MAX_DOLLARS
@@ -45,6 +45,7 @@ class Create(Arguments, frozen=True):
     customer: Annotated[str, Meta(description="Who gets the result. Default: you")] = ""
     name: Annotated[str, Meta(description="A word or two")] = ""
     model: Annotated[str, Meta(description="opus, sonnet or haiku. Default: yours")] = ""
+    isolation: Isolation | None = None
 
 
 def child_blueprint(parent: Agent, create: Create) -> Blueprint:
@@ -65,6 +66,7 @@ def child_blueprint(parent: Agent, create: Create) -> Blueprint:
             chose_network=chose_network,
             timeout=None,
             output_schema=None,
+            isolation=_isolation(parent, create),
         ),
         behavior=Behavior(tools=capabilities.tools),
         task=create.task,
@@ -103,6 +105,14 @@ def _files(parent: Agent, asked: list[_GrantArguments]) -> Grants:
         return files
     folder = folder_of(parent.worker.toolbox.host, parent.lease.settings.workspace)
     return follow_links(folder, files)
+
+
+def _isolation(parent: Agent, create: Create) -> Isolation | None:
+    """A child that reports elsewhere may outlive its parent's copy, and so needs its own."""
+    actor = parent.lease.actor
+    if create.isolation or not actor.copy or create.customer in ("", actor.id):
+        return create.isolation
+    return "scratch" if parent.lease.settings.isolation == "scratch" else "worktree"
 
 
 def _model(parent: Agent, name: str) -> Model:

@@ -75,9 +75,7 @@ class Applier:
                 files[path] = status.st_mode
             else:
                 entries[path] = Entry.unsaved(status)
-        for path, saved in self._store.save_some(files).items():
-            entries[path] = saved if saved.is_link else Entry(files[path], saved.content)
-        return entries
+        return entries | self._store.save_with_modes(files)
 
     def _obstacles(self, steps: Changes, moves: dict[str, str]) -> Iterator[str]:
         """What is in the way, although the changes do not mention it."""
@@ -130,6 +128,18 @@ class Applier:
                 _replace(file, next(contents), entry)
             elif entry.is_unsaved and not file.exists():
                 shutil.move(self._put_aside(path, entry), file)
+
+    def provide(self, path: str, entry: Entry, source: Path) -> None:
+        """Supplies a file that is too large for the store, for a change that brings it."""
+        self._aside.mkdir(exist_ok=True)
+        shutil.copy2(source, self._put_aside(path, entry), follow_symlinks=False)
+
+    def remove_drafts(self, paths: Iterable[str]) -> None:
+        """Those that a process left beside these paths when it was killed in `apply`."""
+        for folder in {(self._top / path).parent for path in paths}:
+            for draft in folder.glob(".agentd-" + "[0-9a-f]" * 12):
+                with suppress(OSError):
+                    draft.unlink()
 
     def _put_aside(self, path: str, entry: Entry) -> Path:
         return self._aside / digest(os.fsencode(path + entry.content))

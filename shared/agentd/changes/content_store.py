@@ -10,6 +10,7 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -39,6 +40,7 @@ _AS_A_PACK = ("-c", "core.bigFileThreshold=1", "-c", "core.fsyncMethod=fsync")
 _PACKS_IN_ONE_GO = (2, 37)  # the first git that writes one pack for a whole `update-index`
 _MOST_PACKS = 50
 _TRIES = 20
+_MOST_CONFLICTS = 127  # `git merge-file` gives their number as its exit status
 
 
 class ContentStore:
@@ -74,11 +76,24 @@ class ContentStore:
             git.run("update-index", "--force-remove", "-z", "--stdin", given=b"\0".join(gone))
         return self._add_files(git, wanted)
 
-    def save_some(self, paths: Iterable[str]) -> dict[str, Entry]:
-        """Copies a few files, and leaves the index as it is."""
+    def save_with_modes(self, modes: Mapping[str, int]) -> dict[str, Entry]:
+        """Copies a few files, which have these modes, and leaves the index as it is."""
+        if not modes:
+            return {}
         with self._with_empty_index() as git:
             git = git.at(self._workspace, GIT_WORK_TREE=self._workspace)
-            return self.entries(self._add_files(git, paths))
+            saved = self.entries(self._add_files(git, modes))
+        return {p: e if e.is_link else Entry(modes[p], e.content) for p, e in saved.items()}
+
+    def add(self, content: bytes) -> str:
+        return self._git.text("hash-object", "-w", "--stdin", given=content)
+
+    def check_out(self, tree: str, folder: str) -> None:
+        """Writes the tree's files into the folder. This alone needs no `open`."""
+        with self._with_empty_index() as git:
+            git = replace(git.at(folder, GIT_WORK_TREE=folder), umask=0o022)
+            git.run("read-tree", tree)
+            git.run("checkout-index", "--all")
 
     def _add_files(self, git: Git, paths: Iterable[str]) -> str:
         # One pack is written and synced much faster than thousands of loose objects.
@@ -127,14 +142,21 @@ class ContentStore:
 
     def merge(self, base: str, ours: str, theirs: str) -> str | None:
         """The blob with the changes of both sides, or None if they conflict."""
+        earlier, one, other = self.read([base, ours, theirs])
+        merged, conflicts = self.merge_texts(earlier, one, other)
+        return None if merged is None or conflicts else self.add(merged)
+
+    def merge_texts(
+        self, base: bytes, ours: bytes, theirs: bytes, labels: tuple[str, ...] = ()
+    ) -> tuple[bytes | None, bool]:
+        """The merged text, or None if they are not text, and whether it has conflict markers."""
         with tempfile.TemporaryDirectory(dir=self._path) as scratch:
             files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
-            for file, data in zip(files, self.read([ours, base, theirs]), strict=True):
+            for file, data in zip(files, (ours, base, theirs), strict=True):
                 file.write_bytes(data)
-            merged = self._git.run("merge-file", "-p", *map(str, files), allowed=range(256))
-        if merged.returncode:
-            return None
-        return self._git.text("hash-object", "-w", "--stdin", given=merged.stdout)
+            named = [word for label in labels for word in ("-L", label)]
+            done = self._git.run("merge-file", "-p", *named, *map(str, files), allowed=range(256))
+        return (done.stdout if done.returncode <= _MOST_CONFLICTS else None), done.returncode > 0
 
     def patch(self, changes: Changes, prefix: str, *, summary: bool) -> bytes:
         """A patch for `git apply`, with `prefix` before each path."""

@@ -1,17 +1,14 @@
 """A run's journal: what it changed in each period between a start or resume and the next stop."""
 
-import json
 import os
 import time
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from agentd.actors.grants import Grants, within
 from agentd.changes.entries import Changes
 from agentd.changes.snapshot import Snapshot
-from agentd.errors import AgentdError
 from agentd.protection.rules import Reason
 
 
@@ -35,34 +32,27 @@ class Period(Struct, frozen=True):
     unclear: list[str]  # files that changed after a crash, so that the run's part is unknown
 
 
-class Journal(Struct):
+class Origin(Struct):
+    """Where a run works."""
+
     workspace: str
     home: str  # the folder of all saved work, as the machine that wrote this saw it
-    store: str  # the name of the workspace's content store
     grants: Grants
+
+    def workspace_seen_from(self, home: Path) -> str:
+        """A container and its host see the same two folders under other names."""
+        if str(home) == self.home:
+            return self.workspace
+        return os.path.normpath(home / os.path.relpath(self.workspace, self.home))
+
+
+class Journal(Origin):
+    store: str  # the name of the workspace's content store
     periods: list[Period] = []
     open_period: int | None = None  # the number of the period that `latest` began
     latest: Snapshot | None = None
     pins: dict[str, Pin] = {}
     visible_secrets: list[str] = []  # tracked files that were saved, although named like secrets
-
-    @classmethod
-    def load(cls, file: Path) -> "Journal | None":
-        try:
-            return msgspec.convert(json.loads(file.read_bytes()), cls)
-        except FileNotFoundError:
-            return None
-        except ValueError as error:
-            raise AgentdError(f"{file} is damaged: {error}") from None
-
-    def write(self, file: Path) -> None:
-        draft = file.with_suffix(".new")
-        with draft.open("w") as stream:
-            # Unlike msgspec, json writes the names of files that are not UTF-8.
-            stream.write(json.dumps(msgspec.to_builtins(self)))
-            stream.flush()
-            os.fsync(stream)
-        draft.replace(file)
 
     def overlaps(self, other: "Journal") -> bool:
         """Whether both runs could change the same files at the same time."""
@@ -75,9 +65,3 @@ class Journal(Struct):
         if self.latest and self.open_period is not None:
             spans.append((self.latest.taken_ns, time.time_ns()))
         return spans
-
-    def workspace_seen_from(self, home: Path) -> str:
-        """A container and its host see the same two folders under other names."""
-        if str(home) == self.home:
-            return self.workspace
-        return os.path.normpath(home / os.path.relpath(self.workspace, self.home))

@@ -25,9 +25,14 @@ from agentd.protection.survey import (
 
 def current_protections(site: Site, journal: Journal | None) -> Protections:
     """Those that the workspace calls for now, and those that the run has had all along."""
-    protections = discover(site, set(journal.visible_secrets if journal else ()))
-    pins = journal.pins if journal else {}
-    for origin, path in _locate_pins(protections.survey, pins).items():
+    if not journal:
+        return discover(site, set())
+    return protections_with(site, journal.pins, journal.visible_secrets)
+
+
+def protections_with(site: Site, pins: dict[str, Pin], visible_secrets: list[str]) -> Protections:
+    protections = discover(site, set(visible_secrets))
+    for origin, path in locate_pins(protections.survey, pins).items():
         reason = pins[origin].protection
         if reason is Reason.EDITED_SECRET and path not in protections.substitutes:
             reason = Reason.SECRET  # where it is now, there is no committed version to show
@@ -35,7 +40,7 @@ def current_protections(site: Site, journal: Journal | None) -> Protections:
     return protections
 
 
-def _locate_pins(found: Survey, pins: dict[str, Pin]) -> dict[str, str]:
+def locate_pins(found: Survey, pins: dict[str, Pin]) -> dict[str, str]:
     """Where each pinned path is now. The user's editor may have given it another inode."""
     places = {}
     for path, pin in pins.items():
@@ -101,7 +106,7 @@ def close_period(
     if not after.has_the_files_of(before):
         changes = compare(before.entries(store), after.entries(store))
     unclear = _changed_since(idle_since_ns, changes, found) if idle_since_ns else set()
-    places = _locate_pins(protections.survey, journal.pins)
+    places = locate_pins(protections.survey, journal.pins)
     moved = {origin for origin, path in places.items() if path != origin}
     journal.periods = [
         *journal.periods,
@@ -128,15 +133,20 @@ def _survey_after(site: Site, journal: Journal, before: Snapshot) -> tuple[Prote
     for home in found_now.watcher_homes:
         for name in (*WATCHER_FOLDERS, SAVED_WORK_FOLDER):
             protections.add(join(home, name), Reason.INTERNAL)
-    for origin, path in _locate_pins(found_now, journal.pins).items():
+    for origin, path in locate_pins(found_now, journal.pins).items():
         protections.add(path, journal.pins[origin].protection)
-    found = find_writable(protections, _rebuilt(site, found_now, before))
-    if closed := snapshot.unreadable(found, site.folder):
-        give_back_access(site.folder, closed)
-        found |= {path: Path(site.folder, path).lstat() for path in closed}
-        for path in snapshot.unreadable(found, site.folder):
+    return protections, find_readable(protections, _rebuilt(site, found_now, before))
+
+
+def find_readable(protections: Protections, rebuilt: set[str]) -> Found:
+    """What is writable, once the files that a command has closed are opened again."""
+    found, folder = find_writable(protections, rebuilt), protections.survey.folder
+    if closed := snapshot.unreadable(found, folder):
+        give_back_access(folder, closed)
+        found |= {path: Path(folder, path).lstat() for path in closed}
+        for path in snapshot.unreadable(found, folder):
             del found[path]
-    return protections, found
+    return found
 
 
 def _rebuilt(site: Site, found: Survey, earlier: Snapshot | None) -> set[str]:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from agentd.changes.apply import Applier, Plan
 from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.private_copy import PrivateCopy
+from agentd.changes.entries import Changes
 from agentd.changes.journal import Journal
 from agentd.changes.net import net_changes
 from agentd.changes.saved_work import SavedWork
@@ -28,17 +30,11 @@ class Review:
             yield cls(saved, journal, store)
 
     def patch(self, *, summary: bool) -> bytes:
-        """In a repository its paths start at the top, since `git apply` reads them so."""
-        top = top_of(Path(self.workspace)) or self.workspace
-        prefix = "".join(f"{name}/" for name in Path(self.workspace).relative_to(top).parts)
-        left_out = set(self.too_large())
-        changes = {p: change for p, change in self.net.changes.items() if p not in left_out}
-        return self._store.patch(changes, prefix, summary=summary)
+        return _patch(self.net.changes, self._store, self.workspace, summary=summary)
 
     def too_large(self) -> list[str]:
         """The changed files that the patch cannot show."""
-        changes = self.net.changes.items()
-        return [path for path, change in changes if any(e and e.is_unsaved for e in change)]
+        return _too_large(self.net.changes)
 
     def unclear(self) -> dict[str, list[str]]:
         """The files that changed after a crash, each with a command that prints it as it was."""
@@ -68,3 +64,23 @@ class Review:
                 if other and (journal := other.journal()) and self._journal.overlaps(journal):
                     found.append(folder.name)
         return sorted(found)
+
+
+def patch_of_a_copy(copy: PrivateCopy, *, summary: bool) -> tuple[bytes, list[str]]:
+    """What was changed in a private copy, and the files that are too large for the patch."""
+    with copy.locked(), copy.store(record := copy.record()) as store:
+        changes = copy.changes(record, store)
+        return _patch(changes, store, copy.workspace.folder, summary=summary), _too_large(changes)
+
+
+def _patch(changes: Changes, store: ContentStore, workspace: str, *, summary: bool) -> bytes:
+    """In a repository its paths start at the top, since `git apply` reads them so."""
+    top = top_of(Path(workspace)) or workspace
+    prefix = "".join(f"{name}/" for name in Path(workspace).relative_to(top).parts)
+    left_out = set(_too_large(changes))
+    shown = {path: change for path, change in changes.items() if path not in left_out}
+    return store.patch(shown, prefix, summary=summary)
+
+
+def _too_large(changes: Changes) -> list[str]:
+    return [path for path, change in changes.items() if any(e and e.is_unsaved for e in change)]

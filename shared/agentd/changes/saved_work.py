@@ -11,7 +11,8 @@ from pathlib import Path
 from agentd.changes import periods
 from agentd.changes.calls import Calls, Mark
 from agentd.changes.content_store import ContentStore
-from agentd.changes.journal import Journal
+from agentd.changes.journal import Journal, Origin
+from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.net import net_changes
 from agentd.errors import AgentdError
@@ -35,7 +36,7 @@ class SavedWork:
     def journal(self) -> Journal | None:
         """The journal as it stands, for reading. It is None until the run has changed something."""
         if (stamp := stamp_of(self._file)) != self._loaded[0]:
-            self._loaded = (stamp, Journal.load(self._file))
+            self._loaded = (stamp, load_json(self._file, Journal))
         return self._loaded[1]
 
     def begin_call(self, site: Site, period: int, *, is_command: bool) -> tuple[Mark, bool]:
@@ -52,8 +53,8 @@ class SavedWork:
 
     def _open(self, site: Site, period: int) -> None:
         store_name = digest(os.fsencode(site.folder))
-        first = Journal(site.folder, str(self.home), store_name, site.grants)
-        journal = Journal.load(self._file) or first
+        first = Journal(site.folder, str(self.home), site.grants, store_name)
+        journal = load_json(self._file, Journal) or first
         if journal.open_period is not None and self.calls.are_under_way():
             journal.open_period = period  # one worker crashed, and the others never stopped
         else:
@@ -63,49 +64,49 @@ class SavedWork:
                 periods.open_period(site, journal, store, period)
                 assert journal.latest
                 store.keep(self.run_id, journal.latest.tree)
-        journal.write(self._file)
+        write_json(self._file, journal)
 
-    def stop(self, site: Site, period: int | None = None) -> list[str]:
+    def stop(self, site: Site, period: int | None = None) -> list[str] | None:
         """Saves what that period has changed, or with None whatever a crash has left open.
 
-        Gives all the files that the run has changed so far.
+        Gives all the files that the run has changed so far, or None if it never began to.
         """
         if not self._file.exists():
-            return []
+            return None
         self.calls.wait_until_ended()
         with locked(self.folder / "lock"):
-            journal = Journal.load(self._file)
+            journal = load_json(self._file, Journal)
             assert journal
             if journal.workspace != site.folder:  # a runner has it under another name
-                site = self._site_of(journal)
+                site = self.site_of(journal)
             with self.store(journal, site.git) as store:
                 opened = journal.open_period
                 if opened is not None and (period is None or opened <= period):
                     self._close(site, journal, store, crashed=opened != period)
-                    journal.write(self._file)
+                    write_json(self._file, journal)
                 changes = net_changes(journal.periods, store).changes
         return [path for path, change in changes.items() if change.concerns_a_file]
 
-    def stop_after_a_crash(self) -> list[str]:
+    def stop_after_a_crash(self) -> list[str] | None:
         """As `stop`, for a process that does not work on the run."""
         journal = self.journal()
-        return self.stop(self._site_of(journal)) if journal else []
+        return self.stop(self.site_of(journal)) if journal else None
 
     def as_of_now(self) -> Journal | None:
         """The journal of a run that is under way, as it would be if the run stopped now."""
-        journal = Journal.load(self._file)
+        journal = load_json(self._file, Journal)
         if journal and journal.open_period is not None:
-            site = self._site_of(journal)
+            site = self.site_of(journal)
             with self.store(journal, site.git) as store:
                 periods.close_period(site, journal, store)
         return journal
 
-    def _site_of(self, journal: Journal) -> Site:
+    def site_of(self, origin: Origin) -> Site:
         """Enough to close a period, whose protections the journal has."""
-        folder = journal.workspace_seen_from(self.home)
+        folder = origin.workspace_seen_from(self.home)
         if not Path(folder).is_dir():
             raise AgentdError(f"The run's workspace, {folder}, is not on this machine.")
-        return Site(folder, journal.grants, Git.outside(folder), str(self.home), (), ())
+        return Site(folder, origin.grants, Git.outside(folder), str(self.home), (), ())
 
     def _close(self, site: Site, journal: Journal, store: ContentStore, *, crashed: bool) -> None:
         idle_since_ns = self.calls.idle_since_ns() if crashed else None

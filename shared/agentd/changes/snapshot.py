@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 
 from msgspec import Struct
 
@@ -27,6 +27,12 @@ class Snapshot(Struct, frozen=True):
     modes: dict[str, int]  # of all folders, and of the files whose mode git would lose
     unsaved: dict[str, Entry]  # writable, and too large to save
 
+    @classmethod
+    def of(cls, entries: Mapping[str, Entry], store: ContentStore) -> "Snapshot":
+        modes = {path: e.mode for path, e in entries.items() if _git_would_lose(e.mode)}
+        unsaved = {path: entry for path, entry in entries.items() if entry.is_unsaved}
+        return cls(store.tree_of(entries), time.time_ns(), modes, unsaved)
+
     def entries(self, store: ContentStore) -> dict[str, Entry]:
         entries = store.entries(self.tree)
         for path, mode in self.modes.items():
@@ -38,6 +44,10 @@ class Snapshot(Struct, frozen=True):
 
     def has_the_files_of(self, other: "Snapshot") -> bool:
         return (self.tree, self.modes, self.unsaved) == (other.tree, other.modes, other.unsaved)
+
+
+def _git_would_lose(mode: int) -> bool:
+    return mode not in _GIT_KEEPS and not stat.S_ISLNK(mode)
 
 
 def find_writable(protections: Protections, rebuilt: Set[str]) -> Found:
@@ -117,7 +127,7 @@ def take_snapshot(store: ContentStore, found: Found, unsaved: set[str]) -> Snaps
     taken_ns = time.time_ns()
     files, modes = [], {}
     for path, status in found.items():
-        if status.st_mode not in _GIT_KEEPS and not stat.S_ISLNK(status.st_mode):
+        if _git_would_lose(status.st_mode):
             modes[path] = status.st_mode
         if not stat.S_ISDIR(status.st_mode) and path not in unsaved:
             files.append(path)

@@ -3,22 +3,26 @@
 import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from agentd.actors.blueprint import Setup
-from agentd.actors.grants import WHOLE_WORKSPACE, Access, Grants, access
+from agentd.actors.grants import WHOLE_WORKSPACE, Access, Grants, access, read_write
 from agentd.actors.network import Network
 from agentd.changes.calls import Mark
+from agentd.changes.copies.record import BRANCH
 from agentd.errors import ToolError
 from agentd.links import locate
+from agentd.tools.copy_workspace import CopyWorkspace, files_of
 from agentd.tools.host import Host
 from agentd.tools.run_workspace import RunWorkspace
 from agentd.tools.workspace import Workspace
 
 _PARTS_OF_A_GIT_FOLDER = {"HEAD", "objects", "refs", "commondir"}
+NEEDS_THE_SANDBOX = "Only the sandbox can show a command a private copy at the workspace's path."
 
 
 class WorkspaceCall(Struct, frozen=True, kw_only=True):
@@ -35,6 +39,7 @@ class WorkspaceCall(Struct, frozen=True, kw_only=True):
     seen: dict[str, str] = {}
     known_instructions: frozenset[str] | None = None  # by path; None if it is to be given none
     period: int = 0  # of the run; the workspace is saved before the first change in each
+    copy: str | None = None  # the private copy in which it works
     as_step: bool = False  # a workflow's command: its standard output is a value
 
 
@@ -47,25 +52,39 @@ class CallContext:
     call: WorkspaceCall
     notices: list[str] = field(default_factory=list)  # for the user
 
+    @cached_property
+    def files(self) -> RunWorkspace | CopyWorkspace:
+        """Where the call works."""
+        return files_of(self.run, self.call.copy or (BRANCH if self.call.setup.branch else None))
+
     def workspace(self) -> Workspace:
         """The actor's files, as they are now."""
-        return self._workspace(fresh=True)
+        return self._workspace(self.call.files, fresh=True)
+
+    def workspace_for_a_command(self) -> Workspace:
+        """In a scratch copy, a command may write wherever its actor may read."""
+        if not isinstance(self.files, CopyWorkspace):
+            return self.workspace()
+        if self.host.unsandboxed:
+            raise ToolError(NEEDS_THE_SANDBOX)
+        grants = read_write(self.call.files) if self.files.is_scratch else self.call.files
+        return self._workspace(grants, fresh=True)
 
     def workspace_for(self, path: str) -> Workspace:
         """The same for one path. An ordinary one needs no new survey."""
         real = "\0" not in path and locate(folder_of(self.host, self.call.workspace), path)
         spellings = [path, real] if real else [path]
         is_guarded = any(access(WHOLE_WORKSPACE, p) < Access.WRITE for p in spellings)
-        return self._workspace(
-            fresh=is_guarded or bool(_PARTS_OF_A_GIT_FOLDER & {*path.split("/")})
-        )
+        is_for_git = bool(_PARTS_OF_A_GIT_FOLDER & {*path.split("/")})
+        return self._workspace(self.call.files, fresh=is_guarded or is_for_git)
 
     def changing(self, *, is_command: bool = False) -> AbstractContextManager[Mark]:
-        return self.run.changing(self.call.period, self.notices, is_command=is_command)
+        return self.files.changing(self.call.period, self.notices, is_command=is_command)
 
-    def _workspace(self, *, fresh: bool) -> Workspace:
+    def _workspace(self, grants: Grants, *, fresh: bool) -> Workspace:
         folder = folder_of(self.host, self.call.workspace)
-        return Workspace(folder, self.call.files, self.run.protections(fresh=fresh))
+        view = self.files.view if isinstance(self.files, CopyWorkspace) else None
+        return Workspace(folder, grants, self.files.protections(fresh=fresh), view)
 
 
 def folder_of(host: Host, workspace: str) -> str:

@@ -8,6 +8,7 @@ from agentd import environment
 from agentd.actors.blueprint import Setup
 from agentd.actors.grants import Access
 from agentd.changes.calls import Mark
+from agentd.changes.copies.copies import Copies
 from agentd.changes.periods import current_protections, survey_before_saving
 from agentd.changes.saved_work import SavedWork
 from agentd.errors import AgentdError, ToolError
@@ -40,6 +41,7 @@ class RunWorkspace:
             mcp_files=tuple(str(path) for path in named_by_mcp if path.is_file()),
         )
         self.saved = SavedWork(saved_work, run_id)
+        self.calls, self.copies = self.saved.calls, Copies(self.saved, self.site)
         self._cached: tuple[object, Protections] | None = None
 
     def protections(self, *, fresh: bool) -> Protections:
@@ -95,7 +97,7 @@ class RunWorkspace:
     @contextmanager
     def disarming(self, protections: Protections, mark: Mark, notices: list[str]) -> Iterator[None]:
         """However the command ends, the repositories that it has made are made harmless."""
-        known = _known_repositories(protections)
+        known = known_repositories(protections)
         mark.note(known)
         try:
             yield
@@ -105,7 +107,7 @@ class RunWorkspace:
             self.saved.count_command()
 
 
-def _known_repositories(protections: Protections) -> KnownRepositories:
+def known_repositories(protections: Protections) -> KnownRepositories:
     found, read_only, writable = protections.survey, set(), {}
     for path in (*found.git_folders, *found.git_pointers):
         if (inode := inode_of(found.absolute(path))) is None:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from agentd.errors import ToolError
 from agentd.links import locate
 from agentd.protection.rules import Protections, Reason, Verdict
 from agentd.protection.survey import join, lineage, makes_a_git_folder
+from agentd.tools.copy_view import CopyView
 
 FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -20,16 +22,46 @@ class Workspace:
     """Access goes by a file's real path. No grant reaches through a link, and none escapes one.
 
     Paths are relative to `folder`, the actor's own workspace, which lies in that of its run.
+    A private copy is seen at that path and lies elsewhere, so files are reached only through
+    `open_folder`, `open_parent` and `on_disk`.
     """
 
-    def __init__(self, folder: str, grants: Grants, protections: Protections) -> None:
-        self.folder, self.protections = folder, protections
-        self.grants = _with_linked_restrictions(folder, grants) if protections.run_grants else ()
-        self._below = relative(folder, protections.survey.folder.rstrip("/"))
+    def __init__(
+        self, folder: str, grants: Grants, protections: Protections, view: CopyView | None = None
+    ) -> None:
+        self.folder, self.protections, self.view = folder, protections, view
+        self.top = view.workspace if view else protections.survey.folder  # the run's workspace
+        self._below = relative(folder, self.top.rstrip("/"))
+        self.grants = self._with_linked_restrictions(grants) if protections.run_grants else ()
         self._grants_in_run = tuple(Grant(self._in_run(g.path), g.mode) for g in self.grants)
 
     def _in_run(self, path: str) -> str:
         return self._below if path == "." else join(self._below, path)
+
+    def _locate(self, path: str) -> str | None:
+        if not self.view:
+            return locate(self.folder, path)
+        real = self.view.real_path(path if path.startswith("/") else f"{self.folder}/{path}")
+        return relative(real, self.folder) if within(real, self.folder) else None
+
+    def _with_linked_restrictions(self, grants: Grants) -> Grants:
+        """A read-only grant of a link also makes the link's target read-only."""
+        links = (g.path for g in grants if g.access == Access.READ and g.path != ".")
+        targets = (real for path in links if (real := self._locate(path)) and real != path)
+        return grants + tuple(Grant(to, "read-only") for to in targets if covering(grants, to))
+
+    def _holder_of(self, path: str) -> str:
+        return self.view.holder_of(self._in_run(path or ".")) if self.view else self.top
+
+    def on_disk(self, path: str) -> Path:
+        return Path(self._holder_of(path), self._in_run(path or "."))
+
+    @cached_property
+    def paths_apart(self) -> set[str]:
+        """Those that are not where their folder is, since a private copy shares one of the two."""
+        inside = (p for p in (self.view.holders if self.view else ()) if within(p, self._below))
+        paths = {relative(path, self._below) for path in inside} - {"."}
+        return {p for p in paths if self._holder_of(p) != self._holder_of(p.rpartition("/")[0])}
 
     def judge(self, path: str) -> Verdict:
         return self.protections.judge(self._in_run(path), self._grants_in_run)
@@ -67,7 +99,7 @@ class Workspace:
     def resolve(self, path: str) -> str:
         if "\0" in path:
             raise ToolError("A path cannot contain a NUL character.")
-        if (real := locate(self.folder, path)) is None or path.startswith("~/"):
+        if (real := self._locate(path)) is None or path.startswith("~/"):
             raise ToolError(f"{path} is outside the workspace, or links to a place outside it.")
         return real
 
@@ -84,7 +116,7 @@ class Workspace:
 
     def _judge_new_file(self, path: str) -> Verdict | None:
         """A file that does not exist yet is not in the survey, and is judged by its name."""
-        if os.path.lexists(Path(self.folder, path)):
+        if os.path.lexists(self.on_disk(path)):
             return None
         in_run, listings = self._in_run(path), self.protections.survey.listings
         for place in list(lineage(in_run))[:-1]:
@@ -95,20 +127,41 @@ class Workspace:
                 return Verdict(Access.READ, place, Reason.RUN_BY_GIT)
         return self.protections.judge_by_name(in_run, self._grants_in_run)
 
-    @contextmanager
-    def open_folder(self, path: str, *, create: bool = False) -> Iterator[int]:
+    def open_folder(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
         """Follows no link, so one that is swapped in after `check` leads nowhere."""
-        descriptor = os.open(self.folder, FOLDER)
-        try:
-            for name in path.split("/") if path not in ("", ".") else ():
-                if create:
-                    with suppress(FileExistsError):
-                        os.mkdir(name, dir_fd=descriptor)
-                above, descriptor = descriptor, os.open(name, FOLDER, dir_fd=descriptor)
-                os.close(above)
-            yield descriptor
-        finally:
-            os.close(descriptor)
+        return _open_below(self._holder_of(path), self._in_run(path or "."), create=create)
+
+    def open_parent(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
+        """The folder in which the last name of the path can be opened."""
+        parent = self._in_run(path.rpartition("/")[0] or ".")
+        return _open_below(self._holder_of(path), parent, create=create)
+
+
+@contextmanager
+def _open_below(top: str, path: str, *, create: bool) -> Iterator[int]:
+    descriptor = os.open(top, FOLDER)
+    try:
+        for name in path.split("/") if path != "." else ():
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=descriptor)
+            above, descriptor = descriptor, os.open(name, FOLDER, dir_fd=descriptor)
+            os.close(above)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def about_shared_folders(workspace: Workspace, output: str) -> list[str]:
+    """A line for a command that may have failed at what its private copy shares."""
+    shared = sorted(path for path in workspace.paths_apart if workspace.access(path) == Access.READ)
+    if not shared or not re.search("read-only file system", output, re.IGNORECASE):
+        return []
+    named = ", ".join(shared[:5])
+    return [
+        f"[Read-only, since your private copy shares them with other actors: {named}."
+        " Nothing can be installed or committed here. Say in your answer what is needed.]"
+    ]
 
 
 def explain(verdict: Verdict, needed: Access) -> str:
@@ -120,10 +173,3 @@ def explain(verdict: Verdict, needed: Access) -> str:
         return state
     grant = {"path": verdict.place, "mode": "read-write" if needed > Access.READ else "read-only"}
     return f"{state} The user can add this to the run's capabilities.files: {json.dumps(grant)}"
-
-
-def _with_linked_restrictions(folder: str, grants: Grants) -> Grants:
-    """A read-only grant of a link also makes the link's target read-only."""
-    restrictions = (g.path for g in grants if g.access == Access.READ and g.path != ".")
-    targets = (real for path in restrictions if (real := locate(folder, path)) and real != path)
-    return grants + tuple(Grant(real, "read-only") for real in targets if covering(grants, real))

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from agentd.actors.grants import Access, Grant, within
+from agentd.actors.grants import Access, Grant, relative, within
 from agentd.actors.network import Network
 from agentd.errors import ToolError
 from agentd.programs import find_program
@@ -66,6 +66,7 @@ class Sandbox(ExitStack):
         own_network = [] if network is True else ["--unshare-net"]
         self._arguments = [*_base(), *_proc(program), *own_network]
         self._sealed: list[str] = []
+        self._repositories_outside: set[str] = set()
         self._hidden_files: list[Path] = []
         self._writable_files: dict[str, int] = {}
         self._secrets: dict[str, int] = {}
@@ -114,7 +115,9 @@ class Sandbox(ExitStack):
             self._arguments += ["--ro-bind-try", packages, f"{HOME}/{place}"]
         visible = {path for path in visible if not within(path, folder)}
         self._arguments += _read_only(visible)
-        if repository and Grant(".git", "read-write") in self._workspace.grants:
+        self._repositories_outside = asked & visible
+        may_commit = Grant(".git", "read-write") in self._workspace.grants
+        if repository and may_commit and not self._workspace.view:
             self._allow_commits(Path(folder))
         for entry in host_mounts.entries_of_git_folders(asked & visible):
             if entry.name in git_config.CONFIG_FILES:
@@ -138,7 +141,7 @@ class Sandbox(ExitStack):
         target = str(Path(self._workspace.folder, mount.path))
         holds_a_secret = self._workspace.judge(mount.path).reason in _SECRETS
         if (descriptor := self._open(mount.path, create=mount.create)) is None:
-            if holds_a_secret and not os.path.lexists(target):
+            if holds_a_secret and not os.path.lexists(self._workspace.on_disk(mount.path)):
                 raise ToolError(_MOVED)
             return
         self.callback(os.close, descriptor)
@@ -189,11 +192,18 @@ class Sandbox(ExitStack):
         }
         for name, content in settings.items():
             self._bind("--file", self._in_memory(content), f"{HOME}/{name}")
+        view, folder = self._workspace.view, self._workspace.folder
+        for file, content in view.git_files.items() if view else ():
+            is_shown = any(map(file.is_relative_to, self._repositories_outside)) or (
+                file.is_relative_to(folder) and self._workspace.access(relative(str(file), folder))
+            )
+            if is_shown and file.exists():
+                self._substitute(content, str(file))
 
     def _open(self, path: str, *, create: bool) -> int | None:
-        parent, _, name = path.rpartition("/")
+        name = path.rpartition("/")[2]
         try:
-            with self._workspace.open_folder(parent, create=create) as folder:
+            with self._workspace.open_parent(path, create=create) as folder:
                 if create and not os.access(name, os.F_OK, dir_fd=folder, follow_symlinks=False):
                     if "." in name[1:]:
                         os.close(os.open(name, os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=folder))

@@ -24,6 +24,8 @@ def plan_mounts(workspace: Workspace, environment: Path | None) -> list[Mount]:
     protected = workspace.protected()
     fixed = {".", *(grant.path for grant in workspace.grants)}
     fixed |= {path for path, reason in protected.items() if _must_stay(workspace, path, reason)}
+    apart = workspace.paths_apart
+    fixed |= {path for path in apart if workspace.access(path)}
     access = {path: workspace.access(path) for path in (*fixed, *protected)}
     # It holds programs, so it can be read even by an actor that was granted only src/.
     if environment and workspace.grants and not environment.is_symlink():
@@ -38,8 +40,9 @@ def plan_mounts(workspace: Workspace, environment: Path | None) -> list[Mount]:
     for path in sorted(access, key=lambda path: Path(path).parts):
         around = next((access[p] for p in list(lineage(path))[1:] if p in access), None)
         substitute = workspace.substitute(path) if access[path] else None
-        if path in mounted or access[path] != around or substitute is not None:
-            create = path in fixed and Access.WRITE in (access[path], around)
+        lies_apart = path in apart and access[path]
+        if path in mounted or lies_apart or access[path] != around or substitute is not None:
+            create = path in fixed - apart and Access.WRITE in (access[path], around)
             mounts.append(Mount(path, access[path], substitute, create))
     return mounts
 

@@ -1,0 +1,111 @@
+"""A run on a branch: it works in a copy of HEAD, and its changes become one commit."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentd.actors.grants import read_write
+from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.copies import Copies
+from agentd.changes.copies.layout import lies_in
+from agentd.changes.copies.record import BRANCH, WORKSPACE, Commits, CopyRecord, Layout
+from agentd.changes.copies.site import CopyRepositories
+from agentd.changes.copies.user_repository import UserRepository
+from agentd.changes.entries import Entry
+from agentd.changes.saved_work import SavedWork
+from agentd.changes.snapshot import Snapshot, find_writable
+from agentd.protection.rules import Protections, Reason
+from agentd.protection.survey import lineage, outermost, survey
+
+
+def begin(copies: Copies, name: str, earlier_run: str | None) -> None:
+    """Takes the copy of HEAD. After `retry` or `continue`, it goes on from the earlier run's work."""
+    if (copy := copies[BRANCH]).exists():
+        return
+    repository = UserRepository(copies.site.git)
+    earlier = Copies(SavedWork(copies.saved.home, earlier_run or ""), copies.site)
+    left = earlier[BRANCH].record().commits if earlier_run and earlier[BRANCH].exists() else None
+    extends_branch = bool(left and (left.result or left.extends_branch))
+    start = repository.check_branch(name) if extends_branch else repository.check_new_branch(name)
+    workspace = copies.layout_of(WORKSPACE)
+    copy.place.mkdir(parents=True, exist_ok=True)
+    if left and not left.result:
+        _take_over(copies, earlier)
+        return
+    with tempfile.TemporaryDirectory(dir=copies.home) as top:
+        repository.check_out(start, copies.prefix, top, copy.place / "index")
+        folder = os.path.normpath(Path(top, copies.prefix))
+        with copies.store(folder) as store:
+            layout = _layout_of_head(copies, folder, workspace, store)
+    commits = Commits(start, extends_branch)
+    copy.create(CopyRecord(WORKSPACE, layout, prefix=copies.prefix, commits=commits))
+
+
+def _take_over(copies: Copies, earlier: Copies) -> None:
+    """A retry keeps the results of completed steps, and so needs the files that they changed."""
+    earlier[BRANCH].shelve()
+    objects = "store/objects"
+    shutil.copytree(earlier.home / objects, copies.home / objects, dirs_exist_ok=True)
+    shutil.copyfile(earlier[BRANCH].place / "index", copies[BRANCH].place / "index")
+    copies[BRANCH].create(replace(earlier[BRANCH].record(), filling=None))
+
+
+def _layout_of_head(copies: Copies, folder: str, workspace: Layout, store: ContentStore) -> Layout:
+    """HEAD's files, with what the workspace ignores, shares and hides laid beside them."""
+    site = copies.site
+    found = find_writable(Protections(survey(folder), read_write(site.grants)), set())
+    folders = {p: Entry(s.st_mode) for p, s in found.items() if Entry(s.st_mode).is_folder}
+    files = store.save_with_modes({p: s.st_mode for p, s in found.items() if p not in folders})
+    tracked = {above for path in files for above in lineage(path)}
+    dot_gits = (Path(path) for path in workspace.shared if Path(path).name == ".git")
+    submodules = {str(path.parent) for path in dot_gits} - tracked - {"."}
+    beside = outermost({*workspace.stand_ins, *submodules} - tracked)
+    beside = {path for path in beside if not lies_in(path, files.keys())}
+    others = {
+        path: entry
+        for path, entry in workspace.files.entries(store).items()
+        if path not in tracked and not lies_in(path, beside) and not lies_in(path, files.keys())
+    }
+    rules = CopyRepositories(site.git, Path(site.folder), Path(site.folder))
+    ignored = rules.untracked_and_ignored(p for p, entry in others.items() if not entry.is_folder)
+    with_folders = {above for path in ignored for above in lineage(path)} & others.keys()
+    entries = {path: others[path] for path in with_folders} | folders | files
+    secrets = {Reason.SECRET.name, Reason.EDITED_SECRET.name}
+    return Layout(
+        files=Snapshot.of({p: e for p, e in entries.items() if not lies_in(p, beside)}, store),
+        shared={path: WORKSPACE for path in beside if path not in workspace.protected},
+        caches=[path for path in workspace.caches if path not in tracked],
+        protected={
+            path: reason
+            for path, reason in workspace.protected.items()
+            if path in beside or (path in entries and not (path in files and reason in secrets))
+        },
+        stand_ins={path: workspace.stand_ins.get(path, True) for path in beside},
+        visible_secrets=[path for path in survey(folder).secrets if path in files]
+        + [path for path in workspace.visible_secrets if path in files],
+    )
+
+
+def commit(copies: Copies, name: str, message: str) -> list[str]:
+    """Makes the branch, and gives the files that it changes. It may be repeated after a crash."""
+    copy, repository = copies[BRANCH], UserRepository(copies.site.git)
+    copy.ready()
+    with copy.locked():
+        record = copy.record()
+        assert record.commits
+        with copy.store(record) as store:
+            changes = copy.changes(record, store)
+        files = {path: change for path, change in changes.items() if change.concerns_a_file}
+        start, result = record.commits.start, record.commits.result
+        if not result:
+            exists = {p: bool(new and not new.is_folder) for p, (_, new) in files.items()}
+            result = repository.commit(start, str(copy.root), record.prefix, exists, message)
+            copy.write(replace(record, commits=replace(record.commits, result=result)))
+    repository.set_branch(name, result, start if record.commits.extends_branch else None)
+    with suppress(OSError):
+        copy.shelve()
+    return list(files)

@@ -1,0 +1,98 @@
+"""All the private copies of one run. They lie in its saved work, with a store of their own."""
+
+import os
+import threading
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.layout import find_layout
+from agentd.changes.copies.private_copy import PrivateCopy
+from agentd.changes.copies.record import BRANCH, WORKSPACE, CopyRecord, Layout
+from agentd.changes.journal import Origin
+from agentd.changes.json_files import load_json, write_json
+from agentd.changes.locks import locked
+from agentd.changes.periods import current_protections
+from agentd.changes.saved_work import SavedWork, prepare
+from agentd.changes.snapshot import take_snapshot
+from agentd.protection.discovery import Site
+from agentd.protection.repositories import top_of
+
+
+class Copies:
+    """Every method blocks, so call it from a thread."""
+
+    def __init__(self, saved: SavedWork, site: Site) -> None:
+        self.saved, self.site, self.home = saved, site, saved.folder / "copies"
+        self._surveying = threading.Lock()
+        self._latest: tuple[float, Layout] | None = None  # with the time at which it was begun
+
+    @classmethod
+    def find(cls, saved: SavedWork, copy_ids: list[str | None]) -> PrivateCopy | None:
+        """The first of those copies that exists, for a process that does not work on the run."""
+        if not (origin := load_json(saved.folder / "copies/origin.json", Origin)):
+            return None
+        copies = cls(saved, saved.site_of(origin))
+        return next((copies[name] for name in copy_ids if name and copies[name].exists()), None)
+
+    def __getitem__(self, copy_id: str) -> PrivateCopy:
+        return PrivateCopy(self.home, copy_id, self.site)
+
+    @property
+    def prefix(self) -> str:
+        """The workspace's path in its repository."""
+        return os.path.relpath(self.site.folder, top_of(Path(self.site.folder)) or self.site.folder)
+
+    def take(self, copy_id: str, parent: str, *, is_scratch: bool) -> None:
+        """Notes the parent's files as they are now, unless the copy exists. No folder is made."""
+        if not self[copy_id].exists():
+            self[copy_id].create(
+                CopyRecord(parent, self.layout_of(parent), is_scratch, self.prefix)
+            )
+
+    def layout_of(self, copy_id: str) -> Layout:
+        """Callers that ask for the workspace's at the same time share one walk of it."""
+        if copy_id != WORKSPACE:
+            return self[copy_id].layout()
+        asked = time.monotonic()
+        with self._surveying:
+            if not self._latest or self._latest[0] < asked:
+                self._latest = (time.monotonic(), self._layout_of_the_workspace())
+            return self._latest[1]
+
+    def _layout_of_the_workspace(self) -> Layout:
+        journal = self.saved.journal()
+        with self.store(self.site.folder) as store:  # its lock also keeps merges from landing
+            return find_layout(
+                self.site,
+                current_protections(self.site, journal),
+                WORKSPACE,
+                journal.latest if journal else None,
+                lambda found: take_snapshot(store, found, set()),
+            )
+
+    def store(self, folder: str) -> AbstractContextManager[ContentStore]:
+        """The copies' store, for saving the files of that folder."""
+        if not (origin := self.home / "origin.json").exists():
+            prepare(self.saved.home)
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with locked(self.home / "lock"):
+                write_json(origin, Origin(self.site.folder, str(self.saved.home), self.site.grants))
+        return ContentStore.open(self.home / "store", folder, self.site.git)
+
+    def folder_of(self, copy_id: str) -> str:
+        if copy_id == WORKSPACE:
+            return self.site.folder
+        return self[copy_id].site(self[copy_id].record()).folder
+
+    def target_of(self, copy_id: str) -> str:
+        """Where the copy merges: into its parent or, if that has merged already, where it did."""
+        target = self[copy_id].record().parent
+        while target != WORKSPACE and (record := self[target].record()).is_merged:
+            target = record.parent
+        return target
+
+    def actors_with_folders(self) -> list[str]:
+        folders = (self.home / "folders").glob("*")
+        return [path.name for path in folders if path.name != BRANCH and not path.suffix]

@@ -1,0 +1,124 @@
+"""The folder of a private copy: filling it, and finding out what it holds now."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentd.changes import snapshot
+from agentd.changes.apply import Applier, Plan
+from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.layout import copyable
+from agentd.changes.copies.record import Filling, Layout
+from agentd.changes.copies.site import CopySite
+from agentd.changes.entries import Entry, compare
+from agentd.changes.journal import Pin
+from agentd.changes.periods import find_readable, locate_pins
+from agentd.changes.snapshot import Found, Snapshot
+from agentd.protection.rebuilt import rebuilt_folders
+from agentd.protection.rules import Protections, Reason
+from agentd.protection.survey import inode_of, survey, survey_opening_closed
+
+
+def fill(site: CopySite, store: ContentStore, files: Snapshot) -> None:
+    """Writes the files into a folder that does not exist yet."""
+    top = Path(site.folder)
+    top.mkdir(parents=True)
+    for path, mode in sorted(files.modes.items()):
+        if stat.S_ISDIR(mode):
+            (top / path).mkdir(parents=True, exist_ok=True)
+    store.check_out(files.tree, site.folder)
+    for path, mode in sorted(files.modes.items(), reverse=True):
+        if path not in files.unsaved:
+            (top / path).chmod(stat.S_IMODE(mode))
+
+
+def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapshot) -> None:
+    """Makes the folder hold other files, and leaves its caches. It may be repeated if cut short."""
+    steps = compare(current_entries(site, store, filling), files.entries(store))
+    for origin, path in locate_pins(survey(site.folder), filling.pins).items():
+        is_hidden = filling.pins[origin].protection is not Reason.SHARED
+        if origin in filling.stand_ins and (is_hidden or path in steps):
+            remove(Path(site.folder, path))
+    Applier(site.folder, store, Path(site.folder).with_name("aside")).apply(Plan(steps, {}, [], []))
+
+
+def finish_filling(site: CopySite, layout: Layout, files: Snapshot, clock: Path) -> Filling:
+    """Adds what stands in for the rest of the layout, and notes how the folder is now."""
+    for path, is_folder in (layout.stand_ins | dict.fromkeys(layout.caches, True)).items():
+        _make_empty(Path(site.folder, path), is_folder=is_folder)
+    reasons = layout.protected | dict.fromkeys(layout.shared, Reason.SHARED.name)
+    folders = (path for path, mode in files.modes.items() if stat.S_ISDIR(mode))
+    clock.touch()
+    return Filling(
+        files=files,
+        ended_ns=clock.stat().st_ctime_ns,
+        folders=dict(_inodes(site, folders)),
+        pins={path: Pin(reasons[path], inode) for path, inode in _inodes(site, iter(reasons))},
+        caches=layout.caches,
+        stand_ins=list(layout.stand_ins),
+    )
+
+
+def _make_empty(place: Path, *, is_folder: bool) -> None:
+    if os.path.lexists(place) or os.path.realpath(place) != str(place):
+        return
+    nearest = next(folder for folder in place.parents if folder.exists())
+    mode = nearest.stat().st_mode
+    if not stat.S_ISDIR(mode):
+        return
+    nearest.chmod(mode | stat.S_IWUSR)
+    (place if is_folder else place.parent).mkdir(parents=True, exist_ok=True)
+    if not is_folder:
+        place.touch()
+    nearest.chmod(mode)
+
+
+def _inodes(site: CopySite, paths: Iterator[str]) -> Iterator[tuple[str, int]]:
+    return ((path, inode) for path in paths if (inode := inode_of(f"{site.folder}/{path}")))
+
+
+def pinned_protections(site: CopySite, filling: Filling) -> Protections:
+    """Only those that the copy began with, so that a `.env` which an actor made is a change."""
+    protections = Protections(survey_opening_closed(site.folder, ()), site.grants)
+    for origin, path in locate_pins(protections.survey, filling.pins).items():
+        protections.add(path, filling.pins[origin].protection)
+    return protections
+
+
+def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> dict[str, Entry]:
+    protections = pinned_protections(site, filling)
+    rebuilt = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
+    found = find_readable(copyable(protections), rebuilt | set(filling.caches))
+    return entries_of(found, store, filling)
+
+
+def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str, Entry]:
+    """Only the files that have been touched since the filling are read."""
+    known, entries, touched = filling.files.entries(store), {}, {}
+    for path, status in found.items():
+        parent = path.rpartition("/")[0] or "."
+        is_in_place = parent not in found or filling.folders.get(parent) == found[parent].st_ino
+        if stat.S_ISDIR(status.st_mode):
+            entries[path] = Entry(status.st_mode)
+        elif is_in_place and status.st_ctime_ns < filling.ended_ns and path in known:
+            entries[path] = known[path]
+        else:
+            touched[path] = status
+    for path in snapshot.too_large(touched, None):
+        entries[path] = Entry.unsaved(touched.pop(path))
+    return entries | store.save_with_modes({path: s.st_mode for path, s in touched.items()})
+
+
+def remove(path: Path) -> None:
+    """Also what a command has write-protected."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for inner in path.iterdir():
+            remove(inner)
+        path.rmdir()

@@ -1,0 +1,145 @@
+"""Merging a private copy into its parent's files: a trial first, then all of it or nothing."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentd.actors.grants import Access
+from agentd.changes.apply import Applier
+from agentd.changes.copies import landing
+from agentd.changes.copies.copies import Copies
+from agentd.changes.copies.layout import lies_in
+from agentd.changes.copies.record import CopyRecord, Layout, Trial
+from agentd.changes.copies.three_way import Combination, combine, files_with_markers
+from agentd.changes.entries import Changes, compare
+from agentd.changes.net import Net
+from agentd.changes.snapshot import Snapshot
+from agentd.protection.rules import Protections
+from agentd.text import one_line, well_formed
+
+_MOST_NAMED = 30
+_MARKED = "These files have conflict markers. Keep what both sides meant, and remove the markers:"
+_KEPT = (
+    "These could not be given markers, since one side removed them or they are not text. You still"
+    " have your version, and it replaces the other if you answer again:"
+)
+_PROTECTED = "These are hidden or read-only there now, so your changes to them have been dropped:"
+_IN_THE_WAY = "These are in the way there, and cannot be replaced. Put your files elsewhere:"
+
+
+class Merge:
+    """Every method blocks, and may be repeated after a crash. The run's merges must take turns."""
+
+    def __init__(self, copies: Copies, copy_id: str, number: int) -> None:
+        self._copies, self._copy, self._number = copies, copies[copy_id], number
+        self.target = copies.target_of(copy_id)
+        self.copy_to_verify = f"{copy_id}.verify-{number}"
+
+    def earlier_trial(self) -> Trial | None:
+        """What this attempt had found when its lease ended."""
+        trial = self._copy.record().trial
+        return trial if trial and trial.number == self._number else None
+
+    def try_out(self, of_the_target: Protections) -> Trial:
+        """Finds the changes. If they conflict, the copy is brought up to date and marked."""
+        if self._copy.record().filling:
+            self._copy.ready()
+        with self._copy.locked():
+            record = self._copy.record()
+            with self._copy.store(record) as store:
+                changes = self._copy.changes(record, store)
+                unresolved = record.marked and files_with_markers(changes, record.marked, store)
+            record.trial = Trial(self._number, changes)
+            protected = [path for path in changes if not _may_write(of_the_target, path)]
+            conflicts = protected or self._conflicts(changes)
+            if conflicts or unresolved:
+                combined = self._bring_up_to_date(record, protected)
+                marked = {*combined.marked, *(unresolved or ())}
+                others = set(conflicts) - marked - combined.kept - set(protected)
+                lists = {_MARKED: marked, _KEPT: combined.kept, _PROTECTED: protected}
+                objection = _listed(lists | {_IN_THE_WAY: others})
+                record.trial = replace(record.trial, objection=objection)
+            self._copy.write(record)
+            return record.trial
+
+    def _conflicts(self, changes: Changes) -> list[str]:
+        folder = self._copies.folder_of(self.target)
+        with self._copies.store(folder) as store:
+            return (
+                Applier(folder, store, self._copy.place / "aside").plan(Net(changes, {})).conflicts
+            )
+
+    def _bring_up_to_date(self, record: CopyRecord, dropped: list[str]) -> Combination:
+        """Only the record changes here. The folder follows when it is next used."""
+        theirs = self._copies.layout_of(self.target)
+        with self._copy.store(record) as store:
+            now = self._copy.entries(record, store)
+            changes = compare(record.base.files.entries(store), now)  # with the ignored files
+            not_ours = {*dropped, *theirs.stand_ins}
+            changes = {p: change for p, change in changes.items() if not lies_in(p, not_ours)}
+            combined = combine(changes, theirs.files.entries(store), store)
+            record.base, record.due = theirs, Snapshot.of(combined.entries, store)
+        assert record.trial
+        combined.marked = {p: n for p, n in combined.marked.items() if p in record.trial.changes}
+        combined.kept -= changes.keys() - record.trial.changes.keys()
+        record.marked = record.marked | combined.marked
+        return combined
+
+    def prepare_to_verify(self, trial: Trial) -> None:
+        """Makes a scratch copy of the merged result."""
+        theirs = self._copies.layout_of(self.target)
+        with self._copies.store(self._copies.site.folder) as store:
+            entries = combine(trial.changes, theirs.files.entries(store), store).entries
+            files = Snapshot.of(entries, store)
+        layout = _sharing(replace(theirs, files=files), files.unsaved, self._copy.id)
+        self.clean_up()
+        record = CopyRecord(self.target, layout, is_scratch=True, prefix=self._copies.prefix)
+        self._copies[self.copy_to_verify].create(record)
+
+    def is_prepared_to_verify(self) -> bool:
+        return self._copies[self.copy_to_verify].exists()
+
+    def clean_up(self) -> None:
+        self._copies[self.copy_to_verify].delete()
+
+    def fail_verification(self, trial: Trial, output: str) -> Trial:
+        """Gives the actor the files on which the check has failed."""
+        with self._copy.locked():
+            record = self._copy.record()
+            combined = self._bring_up_to_date(record, [])
+            conflicts = _listed({_MARKED: combined.marked, _KEPT: combined.kept})
+            record.trial = replace(
+                trial, objection=f"{output}\n{conflicts}".strip(), reason="verify"
+            )
+            self._copy.write(record)
+            return record.trial
+
+    def land(self) -> bool:
+        """Gives False, with the parent's files as they were, if edits there are now in the way."""
+        folder = self._copies.folder_of(self.target)
+        with self._copy.locked(), self._copies.store(folder) as store:
+            return landing.land(self._copy, Path(folder), store)
+
+
+def _may_write(protections: Protections, path: str) -> bool:
+    return protections.judge(path, protections.run_grants).access == Access.WRITE
+
+
+def _sharing(layout: Layout, large_files: Iterable[str], holder: str) -> Layout:
+    return replace(
+        layout,
+        shared=layout.shared | dict.fromkeys(large_files, holder),
+        stand_ins=layout.stand_ins | dict.fromkeys(large_files, False),
+    )
+
+
+def _listed(lists: dict[str, Iterable[str]]) -> str:
+    lines = []
+    for heading, unsorted in lists.items():
+        paths = sorted(unsorted)
+        lines += [heading] if paths else []
+        lines += [f"- {one_line(well_formed(path))}" for path in paths[:_MOST_NAMED]]
+        if len(paths) > _MOST_NAMED:
+            lines.append(f"- and {len(paths) - _MOST_NAMED} more")
+    return "\n".join(lines)

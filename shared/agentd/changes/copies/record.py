@@ -1,0 +1,64 @@
+"""What is stored about a private copy. Its folder can be made again from this alone."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agentd.changes.entries import Changes
+from agentd.changes.journal import Pin
+from agentd.changes.snapshot import Snapshot
+
+# Copies are named after their actors, apart from these two.
+WORKSPACE = ""  # the user's own files
+BRANCH = "branch"  # the copy of HEAD in which a run with `--branch` works
+
+
+class Layout(Struct, frozen=True):
+    """A folder at one moment, sorted by how a copy of it gets each part."""
+
+    files: Snapshot
+    shared: dict[str, str]  # paths that are shown and not copied, each with the copy that has it
+    caches: list[str]  # build and cache folders, which start empty
+    protected: dict[str, str]  # each with the name of its Reason
+    stand_ins: dict[str, bool]  # empty entries for what is shared or hidden; true for a folder
+    visible_secrets: list[str]
+
+
+class Filling(Struct, frozen=True):
+    """What a copy's folder was filled with. Whatever has changed since has a later time."""
+
+    files: Snapshot
+    ended_ns: int  # by the clock of the folder's file system
+    folders: dict[str, int]  # their inodes, since moving a folder leaves its files' times alone
+    pins: dict[str, Pin]
+    caches: list[str]  # these two as in the Layout that it was filled by
+    stand_ins: list[str]
+
+
+class Trial(Struct, frozen=True):
+    """One attempt to merge a copy."""
+
+    number: int
+    changes: Changes
+    objection: str | None = None  # why it cannot land, for the actor to read
+    reason: Literal["conflict", "verify"] = "conflict"  # of the objection
+    landing: Changes | None = None  # the steps in the parent's files, stored before the first
+
+
+class Commits(Struct, frozen=True):
+    start: str
+    extends_branch: bool  # an earlier run has made the branch, and `start` is its tip
+    result: str | None = None  # stored before the branch is made
+
+
+class CopyRecord(Struct):
+    parent: str
+    base: Layout  # the parent's files, when this copy was taken or last brought up to date
+    is_scratch: bool = False
+    prefix: str = "."  # the workspace's path in its repository
+    due: Snapshot | None = None  # what the folder must be made to hold before it is next used
+    filling: Filling | None = None  # None while there is no folder
+    trial: Trial | None = None
+    marked: dict[str, int] = {}  # files given conflict markers, with their own lines of =======
+    is_merged: bool = False
+    commits: Commits | None = None  # only of BRANCH

@@ -1,0 +1,81 @@
+"""A private copy as a place to protect. It has no repositories, so the workspace's speak for it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from agentd.git import Git, GitError, nul_terminated
+from agentd.protection.discovery import Site
+from agentd.protection.repositories import Repositories, git_folder_of, top_of
+from agentd.protection.rules import Reason
+
+
+class CopyRepositories(Repositories):
+    """What is tracked goes by the workspace, and what is ignored by the copy's own rules."""
+
+    def __init__(self, git: Git, copy: Path, workspace: Path) -> None:
+        super().__init__(git)
+        self._copy, self._workspace = copy, workspace
+        self._of_the_workspace = Repositories(git)
+
+    def _in_workspace(self, path: Path) -> Path:
+        return self._workspace / path.relative_to(self._copy)
+
+    def tracks_files_in(self, folder: Path) -> bool:
+        return self._of_the_workspace.tracks_files_in(self._in_workspace(folder))
+
+    def committed(self, file: Path) -> bytes | None:
+        return self._of_the_workspace.committed(self._in_workspace(file))
+
+    def index_without(self, top: Path, files: Iterable[Path]) -> bytes | None:
+        return None  # the index is shared, and has the workspace's protections
+
+    def ignored(self, folders: Iterable[Path]) -> set[Path]:
+        with suppress(GitError):
+            asked = (f"{folder.relative_to(self._copy)}/" for folder in folders)
+            return {self._copy / path for path in self.untracked_and_ignored(asked)}
+        return set()
+
+    def untracked_and_ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of the paths in the copy that are. A folder's path ends in a slash."""
+        top_above = cache(lambda parent: top_of(self._workspace / parent))
+        by_top: defaultdict[Path | None, list[str]] = defaultdict(list)
+        for path in paths:
+            by_top[top_above(path.rstrip("/").rpartition("/")[0])].append(path)
+        return {path for top in filter(None, by_top) for path in self._ask(top, by_top[top])}
+
+    def _ask(self, top: Path, paths: list[str]) -> list[str]:
+        work_tree = os.path.normpath(self._copy / os.path.relpath(top, self._workspace))
+        git = self._git.at(work_tree, GIT_DIR=str(git_folder_of(top)), GIT_WORK_TREE=work_tree)
+        start = len(f"{top}/")
+        in_repository = {f"{self._workspace}/{path}"[start:]: path for path in paths}
+        untracked = in_repository.keys() - self.tracked(top)
+        if not untracked:
+            return []
+        asked = nul_terminated(f"./{path}" for path in untracked)
+        names = git.names(
+            "check-ignore", "--no-index", "-z", "--stdin", given=asked, allowed=(0, 1)
+        )
+        return [in_repository[name.removeprefix("./")] for name in names]
+
+
+@dataclass(frozen=True)
+class CopySite(Site):
+    workspace: str
+
+    @classmethod
+    def of(cls, workspace: Site, folder: Path) -> "CopySite":
+        return cls(str(folder), workspace.grants, workspace.git, "", (), (), workspace.folder)
+
+    @cached_property
+    def repositories(self) -> CopyRepositories:
+        return CopyRepositories(self.git, Path(self.folder), Path(self.workspace))
+
+    @cached_property
+    def fixed(self) -> list[tuple[str, Reason]]:
+        """A copy has these as pins, from the folder that it was taken of."""
+        return []
