@@ -88,6 +88,10 @@ def run(
     batch: Annotated[
         bool, Option("--batch", help="Call the model in batches: half the price, but slow.")
     ] = False,
+    branch: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Work in a copy of HEAD, and commit on this new branch."),
+    ] = None,
     network: Annotated[bool, Option("--network", help="Give the whole network.")] = False,
     allow_host: AllowHost = None,
     mount: Annotated[
@@ -121,6 +125,7 @@ def run(
         network=network or allow_host or False,
         mounts=mount or [],
         script=script,
+        branch=branch,
     )
     finish(
         run(file, prompt, options, Output(json, quiet, detach), unsandboxed=no_sandbox, reuse=reuse)
@@ -272,12 +277,12 @@ def show(
 
 @app.command(epilog="Example: agentd diff run-k3x9 --stat")
 def diff(
-    run: RunId, stat: Annotated[bool, Option("--stat", help="Print only a summary.")] = False
+    id: AnyId, stat: Annotated[bool, Option("--stat", help="Print only a summary.")] = False
 ) -> None:
-    """Print what a run changed in its files, as a patch."""
+    """Print what a run, or an isolated actor, changed in its files, as a patch."""
     from agentd_cli.commands.diff import diff
 
-    finish(diff(run, summary=stat))
+    finish(diff(id, summary=stat))
 
 
 @app.command(epilog="Example: agentd undo run-k3x9")

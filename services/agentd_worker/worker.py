@@ -21,7 +21,9 @@ from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
+from agentd_worker.private_copies import shelve_ended_copies, take_copies
 from agentd_worker.turns.agent import take_turn
+from agentd_worker.turns.merge import take_merge_turn
 from agentd_worker.turns.shell import take_shell_turn
 from agentd_worker.turns.template import fill_in_task
 
@@ -126,6 +128,7 @@ class Worker:
         try:
             workspace = self._context.toolbox.of_run(due.run, await self._context.setup(due.run))
             changed = await in_a_thread(lambda: workspace.saved.stop(workspace.site, due.period))
+            await shelve_ended_copies(self._context, due.run)
         except Exception as error:
             notice = f"The run's changes could not be saved, so `agentd diff` tries again: {error}"
             await self._session.finish_saving(due, None, well_formed(notice))
@@ -164,6 +167,12 @@ class Worker:
     async def _run_turn(self, lease: Lease) -> None:
         actor, worker = lease.actor, self._context
         worker.drafts.attach(actor.run, actor.id)
+        setup = await worker.setup(actor.run)
+        if actor.merge:
+            await take_merge_turn(lease, worker, setup)
+            return
+        if actor.copy or setup.branch:
+            await take_copies(lease, worker, setup)
         if actor.kind == "workflow":
             from agentd_worker.turns.workflow import take_workflow_turn  # Jinja is slow to import
 
@@ -191,7 +200,7 @@ class Worker:
         history = await lease.history(conversation.length)
         for record in history:
             conversation.apply(record)
-        agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
+        agent = Agent(lease, conversation, setup, worker, actor.calls)
         return agent, history
 
 

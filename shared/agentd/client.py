@@ -38,6 +38,7 @@ class Client:
         mounts: Sequence[str] = (),
         script: str | Path | None = None,
         batch: bool = False,
+        branch: str | None = None,
     ) -> Run:
         """Starts a task or workflow file, or a task given word for word as `text`."""
         from agentd.definitions.load import Options, load  # slow to import
@@ -55,6 +56,7 @@ class Client:
             mounts=mounts,
             batch=batch,
             script=Path(script) if script else None,
+            branch=branch,
         )
         definition = load(Path(file or "task.md"), options, placement.host, text)
         return await Run.start(self._backend, definition, placement)

@@ -36,6 +36,7 @@ async def follow_up_definition(
         await queries.setup(redis, run_id),
         workspace=root.settings.workspace,
         files=root.capabilities.files,
+        earlier_run=run_id,
     )
     return Definition(root, setup)
 

@@ -33,7 +33,7 @@ async def retry_definition(
         context=progress.context,
         workflow=replace(progress.workflow, kept=_kept(progress, workflows)),
     )
-    return Definition(root, await queries.setup(redis, run_id))
+    return Definition(root, replace(await queries.setup(redis, run_id), earlier_run=run_id))
 
 
 def _kept(progress: Progress, workflows: dict[str, Progress]) -> KeptResults:

@@ -25,6 +25,7 @@ _WAITING = {
     "cache": "waits for the cache",
     "runner": "waits for a runner",
     "slot": "waits for a command slot",
+    "merge": "waits to merge",
     "answer": "waits for a person",
     "approval": "needs approval:",
     "api": "API error:",

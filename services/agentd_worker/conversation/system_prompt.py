@@ -55,6 +55,8 @@ async def preamble(agent: Agent, tools: Iterable[AgentTool]) -> Preamble:
     if agent.identity is None:
         agent.project = await _project(agent.worker, lease.actor.run, lease)
         agent.identity = "\n".join([*_identity(lease), *await _surroundings(agent)])
+        if isolation := lease.settings.isolation or (agent.setup.branch and "worktree"):
+            agent.identity += f"\n{instructions(isolation)}"
     shared = _shared_part(lease.settings, agent.conversation.behavior, tools, agent.project)
     request = msgspec.structs.replace(shared, system=(*shared.system, text_block(agent.identity)))
     name = _digest_of(shared.encode())

@@ -18,6 +18,7 @@ from agentd.store.refusals import IdTaken
 from agentd.tools.arguments import A, Arguments, make_tool
 from agentd.tools.tool import Effect, ToolResult
 from agentd_worker.conversation import frames
+from agentd_worker.private_copies import take_copy_for_child
 from agentd_worker.tools.invocation import AgentTool, Invocation
 from agentd_worker.tools.new_child import Create, child_blueprint, grantable_names
 
@@ -71,6 +72,7 @@ async def create(arguments: Create, invocation: Invocation) -> ToolResult:
     invocation.announce()
     while True:
         child_id = new_id(child.name)
+        await take_copy_for_child(invocation.agent, child_id, child)
         result = ToolResult(json.dumps({"actor_id": child_id}))
         record = result.as_record(call.id)
         try:

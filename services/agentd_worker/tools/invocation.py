@@ -12,6 +12,7 @@ class Invocation:
     agent: Agent
     call: ToolCall
     period: int = 0  # of the run, if the call changes files
+    copy: str | None = None  # a private copy to work in, in place of the actor's files
     is_announced: bool = False  # its `tool_call` event is out, or on its way
 
     def announce(self) -> None:

@@ -75,6 +75,7 @@ async def _run(_: Any, invocation: Invocation, *, as_step: bool) -> ToolResult:
         seen=agent.conversation.seen if builtin_tools()[name].changes_files else {},
         known_instructions=known if lease.settings.project_instructions else None,
         period=invocation.period,
+        copy=invocation.copy or lease.actor.copy,
         as_step=as_step,
     )
     if agent.runs_tools_here:

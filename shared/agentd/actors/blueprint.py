@@ -9,6 +9,7 @@ from agentd.actors.grants import WHOLE_WORKSPACE, Grants
 from agentd.actors.money import Price
 
 OPENING = "${{"  # of an expression in a step
+Isolation = Literal["worktree", "scratch"]
 DEFAULT_MAX_TOKENS = 32_000
 # In a task's context, this key marks a task whose placeholders a worker has yet to fill in.
 TEMPLATE = "agentd:template"
@@ -36,7 +37,7 @@ class McpServer(Struct, frozen=True, omit_defaults=True):
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
-    """How an actor works. Children inherit all but `timeout` and `output_schema`."""
+    """How an actor works. Children inherit all but `timeout`, `output_schema` and `isolation`."""
 
     model: Model
     effort: str | None = None
@@ -49,6 +50,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     project_instructions: bool = True
     toolchain: str = "base"
     chose_network: bool = False  # it or an ancestor did not take the root's, so `resume` adds none
+    isolation: Isolation | None = None
+    verify: str | None = None  # the command that a merge has to pass
     env: dict[str, str] = {}
     approve: tuple[str, ...] = ()
     # A command that matches a pattern in each of these lists needs no approval.
@@ -135,6 +138,8 @@ class Setup(Struct, frozen=True, omit_defaults=True):
     script: tuple[ScriptPart, ...] | None = None
     mounts: tuple[str, ...] = ()
     guarded: tuple[str, ...] = ()  # files that MCP commands name, relative to the workspace root
+    branch: str | None = None  # on which the run's changes are committed
+    earlier_run: str | None = None  # the one that this retries or continues
     default_files: bool = False  # nobody chose the root's `files`
     workspace: str = "."  # the root's workspace and files, which bound those of every actor
     files: Grants = WHOLE_WORKSPACE

@@ -17,6 +17,7 @@ from agentd.definitions.parsing.claude_files import is_skill
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import TaskKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
+from agentd.definitions.resolve.isolation import check_branch
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.script import load_script
@@ -46,6 +47,7 @@ class Options:
     mounts: Sequence[str] = ()
     script: Path | None = None
     batch: bool = False
+    branch: str | None = None
     is_check: bool = False  # nothing will run, so input may be missing
 
 
@@ -82,11 +84,14 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     _review(loading, root, options)
     script = load_script(options.script, loading.sources, problems) if options.script else None
     problems.raise_any()
+    if options.branch is not None:
+        check_branch(options.branch, loading, root.settings.workspace)
     default_files = layer.keys.capabilities.files is None
     setup = Setup(
         script=script,
         mounts=tuple(options.mounts),
         guarded=tuple(loading.guarded),
+        branch=options.branch,
         default_files=default_files,
         workspace=root.settings.workspace,
         files=root.capabilities.files,

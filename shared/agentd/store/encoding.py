@@ -45,6 +45,7 @@ def child(actor_id: str, blueprint: Blueprint, first_call: object = None) -> dic
         id=actor_id,
         name=blueprint.name,
         kind=blueprint.kind,
+        isolation=blueprint.settings.isolation,
         capabilities=json_fields(blueprint.capabilities),
         behavior={
             "prompt": behavior.prompt,

@@ -97,6 +97,10 @@ class LeasedActor(Struct, frozen=True, kw_only=True):
     hold: Hold | None = None  # for its first call, if its workflow has requested that
     is_reusing: bool = False  # its counterpart in an earlier run may have its next reply
     alone: bool
+    copy: str | None = None  # these four are as in lua/fields.lua
+    parent_copy: str | None = None
+    merge: Literal["trying", "landing", "committing"] | None = None
+    merge_attempts: int = 0
     settings: str = ""  # a workflow needs neither: its steps have their own
     capabilities: str = ""
     added_hosts: str = ""  # as in the run's row

@@ -45,9 +45,8 @@ def read_granted(workspace: Workspace, real: str) -> bytes:
     """What the actor sees of a file, given the real path that `Workspace.check` gave."""
     if (substitute := workspace.substitute(real)) is not None:
         return substitute
-    parent, _, name = real.rpartition("/")
-    with workspace.open_folder(parent) as folder:
-        return read_file(name, folder)[0]
+    with workspace.open_parent(real) as folder:
+        return read_file(real.rpartition("/")[2], folder)[0]
 
 
 def content_digest(data: bytes) -> str:

@@ -42,7 +42,8 @@ class RetryState:
                     self._nested.pop(later.name, None)
                     self._saved.discard(later.name)
                     due.append(later.name)
-        nested = self._nested.get(child.name)
+        # The steps of an isolated workflow changed only its copy, which was never merged.
+        nested = None if child.settings.isolation else self._nested.get(child.name)
         if child.workflow and nested and (kept := nested.get(task_digest(*job))):
             return replace(child, workflow=replace(child.workflow, kept=kept))
         return child

@@ -179,6 +179,8 @@ class TaskKeys(Keys):
     output_schema: dict[str, Any] | None = None
     workspace: Path | None = None
     project_instructions: bool | None = None
+    isolation: Annotated[Literal["worktree", "scratch"], Folded] | None = None
+    verify: Text | None = None
     toolchain: Annotated[str, Field(pattern=r"^[\w.+-]+$")] | None = None
     env: Variables = {}
     approve: Names = []

@@ -17,6 +17,7 @@ from agentd.actors.blueprint import (
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
 from agentd.definitions.resolve.capabilities import resolve_capabilities
+from agentd.definitions.resolve.isolation import with_isolation
 from agentd.definitions.resolve.layers import Layer, Layers
 from agentd.definitions.resolve.tools import resolve_tools
 from agentd.pricing import known_model, priced_model
@@ -25,7 +26,7 @@ _OWN_VARIABLE = re.compile(r"\$\{((?:AGENTD|ANTHROPIC)_\w*)", re.IGNORECASE)
 
 
 def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
-    settings = _settings(layers, kind)
+    settings = with_isolation(_settings(layers, kind), layers, kind)
     tools = resolve_tools(layers, kind, settings)
     settings = replace(
         settings,

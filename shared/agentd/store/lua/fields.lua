@@ -53,6 +53,15 @@ FIELDS.actor = {
   reusing = FLAG, -- it has been told the same so far
   reused = NUMBER, -- replies that it has copied
 
+  -- Its private copy, as in lib/merging.lua
+  copy = TEXT, -- the nearest isolated actor at or above it, in whose copy it works
+  parent_copy = TEXT, -- if it is isolated itself: its parent's `copy`
+  unmerged = FLAG, -- its copy has to merge before it completes
+  merge = TEXT, -- how far that has come
+  merge_attempts = NUMBER,
+  merge_refusals = NUMBER, -- for a conflict or a failed `verify`
+  deferred_stop = TEXT, -- the status of a stop that came while its merge was landing
+
   -- Its mail
   unread_mail = NUMBER,
   unread_urgent = NUMBER, -- those of the unread mail that may join a turn
@@ -154,6 +163,10 @@ FIELDS.run = {
   audit_seq = NUMBER, -- its seq when the pass began
   audit_next = NUMBER, -- the index of the next actor to look at
   audit_moving = NUMBER, -- the actors found so far that can move
+
+  -- Its merges, as in lib/merging.lua
+  merger = TEXT, -- the actor whose turn it is to merge
+  uncommitted = FLAG, -- it works on a branch, which is still to be made
 
   -- Its files, as in lib/saving.lua
   period = NUMBER,

@@ -25,7 +25,7 @@ from agentd.tools.sandbox import host_mounts
 from agentd.tools.sandbox.bubblewrap import HOME, Sandbox
 from agentd.tools.threads import in_a_thread
 from agentd.tools.tool import Effect, ToolResult
-from agentd.tools.workspace import Workspace, explain
+from agentd.tools.workspace import Workspace, about_shared_folders, explain
 
 if TYPE_CHECKING:
     from agentd.tools.network.bridge import Bridge
@@ -48,8 +48,8 @@ async def bash(call: Bash, context: CallContext) -> ToolResult:
 
     def prepare() -> Workspace:
         mark = guards.enter_context(context.changing(is_command=True))
-        workspace = context.workspace()
-        guards.enter_context(context.run.disarming(workspace.protections, mark, context.notices))
+        workspace = context.workspace_for_a_command()
+        guards.enter_context(context.files.disarming(workspace.protections, mark, context.notices))
         return workspace
 
     try:
@@ -98,6 +98,7 @@ async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolRe
     failure = _failure(status, call, log, replaced)
     result = _step_result(output, errors, failure) if log else _tool_result(output, failure)
     hints = _about_hidden_files(workspace, call.command) if result.is_error and sandbox else []
+    hints += about_shared_folders(workspace, result.text) if result.is_error else []
     if bridge and (result.is_error or not request.as_step):
         hints += [f"[{refusal}]" for refusal in bridge.gate.refusals]
     return replace(result, text="\n".join([result.text, *hints]))
@@ -121,7 +122,7 @@ def _program(name: str, host: Host) -> str:
 
 
 def _variables(workspace: Workspace, request: WorkspaceCall, home: str) -> dict[str, str]:
-    path = search_path(workspace.protections.survey.folder) or ["/usr/bin", "/bin"]
+    path = search_path(workspace.top) or ["/usr/bin", "/bin"]
     variables = {"HOME": home, "LANG": "C.UTF-8", "TERM": "dumb", "PAGER": "cat"}
     if environment := host_mounts.virtual_environment(workspace.folder):
         path = [str(environment / "bin"), *path]

@@ -41,7 +41,7 @@ def write(call: Write, context: CallContext) -> ToolResult:
                 " its ASCII parts. If you do mean to replace it, convert or delete it first."
             )
         data = in_the_style_of(before, call.content.encode())
-        file.store(data, commands_run=context.run.saved.calls.has_commands())
+        file.store(data, commands_run=context.files.calls.has_commands())
     said = f"Wrote {len(data):,} bytes to {call.path}."
     if before and real not in seen:
         said += f" This replaced a file of {len(before):,} bytes that you had not read."
@@ -71,7 +71,7 @@ def edit(call: Edit, context: CallContext) -> ToolResult:
             _refuse_damage(call, before, matches)
         _refuse_wrong_count(call, before, matches)
         after = _replaced(before, matches, call.new.encode())
-        file.store(after, commands_run=context.run.saved.calls.has_commands())
+        file.store(after, commands_run=context.files.calls.has_commands())
     # If somebody else has changed the file too, this actor has still not seen all of it.
     has_seen_all = seen.get(real) in (None, content_digest(before))
     times = f" {len(matches):,} times," if len(matches) > 1 else ""

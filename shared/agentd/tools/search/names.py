@@ -16,7 +16,7 @@ _FLAGS = wildcards.GLOBSTAR | wildcards.BRACE | wildcards.DOTGLOB | wildcards.CA
 
 
 def matching_files(walk: Walk, glob: str, place: str) -> str:
-    base = Path(walk.workspace.folder, walk.real_path(place))
+    base = walk.workspace.on_disk(walk.real_path(place))
     if not base.is_dir():
         raise ToolError(f"{place} is not a folder.")
     *folders, last = glob.split("/")

@@ -41,14 +41,13 @@ class Walk:
 
     def files(self, top: str, depth: int | None = None) -> Iterator[Found]:
         """The files at or under a real path, in order, apart from those in ignored folders."""
-        if Path(self.workspace.folder, top).is_file():
+        if self.workspace.on_disk(top).is_file():
             return self._file(top, self.workspace.check(top, Access.READ))
         return self._tree(_prefix(top), top, depth)
 
-    def _file(self, path: str, real: str) -> Iterator[Found]:
-        parent, _, name = real.rpartition("/")
-        with self.workspace.open_folder(parent) as folder:
-            yield Found(path, real, folder, name)
+    def _file(self, path: str, real: str, ignores: Ignores | None = None) -> Iterator[Found]:
+        with self.workspace.open_parent(real) as folder:
+            yield Found(path, real, folder, real.rpartition("/")[2], ignores)
 
     def _tree(self, shown: str, top: str, depth: int | None) -> Iterator[Found]:
         ignores, real = Ignores.above(Path(self.workspace.folder), self.repositories), ""
@@ -79,7 +78,9 @@ class Walk:
                     yield from self._subfolder(shown, real, folder, ignores, depth)
                 continue
             granted = workspace.access(real) if real in boundaries else readable
-            if granted and entry.is_file(follow_symlinks=False):
+            if granted and real in workspace.paths_apart:
+                yield from self._file(shown + name, real, ignores)
+            elif granted and entry.is_file(follow_symlinks=False):
                 yield Found(shown + name, real, folder, name, ignores)
             elif granted and entry.is_symlink() and not ignores.hides(name):
                 yield from self._link(shown + name, real, depth)
@@ -91,7 +92,8 @@ class Walk:
             return
         name = real.rpartition("/")[2]
         try:
-            folder = os.open(name, FOLDER, dir_fd=above)
+            place = self.workspace.on_disk(real) if real in self.workspace.paths_apart else name
+            folder = os.open(place, FOLDER, dir_fd=above)
         except OSError:
             return
         try:
@@ -107,7 +109,7 @@ class Walk:
             real = self.real_path(link)
         except ToolError:
             return
-        target = Path(self.workspace.folder, real)
+        target = self.workspace.on_disk(real)
         with suppress(PermissionError):
             if target.is_file() and self.workspace.access(real):
                 yield from self._file(shown, real)

@@ -2,7 +2,7 @@
 
 do
   -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, workflow,
-  -- limit, timeout_ms, first_call, item, history}. The root has no `parent`.
+  -- isolation, limit, timeout_ms, first_call, item, history}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
@@ -11,6 +11,7 @@ do
     if child.limit then
       actor.limit, actor.above, actor.account = child.limit, actor.account, actor.id
     end
+    Merging.assign_copy(actor, parent, child.isolation)
     call('RPUSH', key(run, 'actors'), actor.id)
     call('HSET', key(actor, 'capabilities'), unpack(to_list(child.capabilities)))
     call('SET', key(actor, 'settings'), child.settings)
@@ -58,6 +59,7 @@ do
     local run = Run.of(actor)
     call('DEL', key(actor, 'answers'), key(actor, 'said'),
       key(actor, 'call'), key(actor, 'first_call'))
+    if actor.merge then Merging.leave(actor) end
     if actor.created == 0 then Timers.clear(actor, 'deadline') end
     -- A workflow keeps what it had not read yet, for `retry`.
     while actor.kind == 'workflow' and actor.unread_mail + actor.unread_results > 0 do
@@ -75,6 +77,7 @@ do
   end
 
   function Life.complete(actor, result)
+    if Merging.delays_completion(actor, result) then return end
     Actor.move(actor, 'completed')
     report(actor, nil, result, 0)
   end
@@ -83,7 +86,7 @@ do
   function Life.stop(top, status, reason)
     local subtree, stopped = { top }, {}
     for _, actor in ipairs(subtree) do
-      if not Actor.has_ended(actor) then
+      if not Actor.has_ended(actor) and not Merging.defers_stop(actor, top, status, reason) then
         if actor.lease then Workers.revoke(actor) end
         Actor.move(actor, actor == top and status or 'cancelled')
         stopped[#stopped + 1] = actor

@@ -3,6 +3,7 @@
 --   events: actor_send and actor_complete for each
 transitions.fail = fenced(function(actor, args)
   if args.said then call('SET', key(actor, 'said'), args.said) end
+  Merging.give_up_landing(actor)
   Life.stop(actor, 'failed', args.reason)
   return { released = true }
 end)

@@ -24,7 +24,9 @@ do
       raised_tokens = actor.raised_tokens, is_reusing = actor.reusing and true,
       hold = hold or nil, alone = actor.stream == Ready.SUSPECTS }
     assert(actor.name and actor.kind and actor.customer, 'an actor has lost fields')
-    if actor.kind ~= 'workflow' then
+    leased.copy, leased.parent_copy = actor.copy, actor.parent_copy
+    if actor.merge then leased.merge, leased.merge_attempts = actor.merge, actor.merge_attempts end
+    if actor.kind ~= 'workflow' or actor.copy == actor.id then
       leased.run_began_ms = tonumber(call('ZSCORE', 'agentd:runs', run.id))
       leased.added_hosts = run.added_hosts
       local capabilities = call('HGETALL', key(actor, 'capabilities'))
