@@ -23,7 +23,7 @@ from agentd.protection.survey import lineage, outermost, survey
 
 
 def begin(copies: Copies, name: str, earlier_run: str | None) -> None:
-    """Takes the copy of HEAD. After `retry` or `continue`, it goes on from the earlier run's work."""
+    """Takes the copy of HEAD. A `retry` or `continue` goes on from the earlier run."""
     if (copy := copies[BRANCH]).exists():
         return
     repository = UserRepository(copies.site.git)

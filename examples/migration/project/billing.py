@@ -1,0 +1,3 @@
+def charge(amount):
+    print("charge", amount)
+    return amount

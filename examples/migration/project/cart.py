@@ -1,0 +1,3 @@
+def add_item(item):
+    print("add_item", item)
+    return item

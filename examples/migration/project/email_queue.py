@@ -1,0 +1,3 @@
+def enqueue(address):
+    print("enqueue", address)
+    return address

@@ -1,0 +1,3 @@
+def place(order):
+    print("place", order)
+    return order

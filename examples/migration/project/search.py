@@ -1,0 +1,3 @@
+def find(query):
+    print("find", query)
+    return query

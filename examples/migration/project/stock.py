@@ -1,0 +1,3 @@
+def reserve(item):
+    print("reserve", item)
+    return item
