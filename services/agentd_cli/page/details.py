@@ -6,12 +6,11 @@ import re
 
 from agentd.actors.records import ToolCall
 from agentd.backend import open_backend
-from agentd.changes.review import Review
-from agentd.changes.saved_work import SavedWork
+from agentd.changes.review import Review, patch_of_a_copy
 from agentd.runs import Run
 from agentd.text import one_line, printable, shorten
 from agentd_cli.page.rows import Json
-from agentd_cli.saved_work import find_saved_work
+from agentd_cli.saved_work import FoundWork, find_saved_work
 from agentd_watcher.views import transcript
 from agentd_watcher.views.transcript import Entry
 
@@ -69,7 +68,10 @@ async def changes(run_id: str) -> Json:
     return {"files": list(map(_file, re.split(r"(?m)^diff --git ", text)[1:])), "notes": notes}
 
 
-def _patch(saved: SavedWork) -> tuple[bytes, list[str]]:
+def _patch(found: FoundWork) -> tuple[bytes, list[str]]:
+    saved, copy = found
+    if copy:
+        return patch_of_a_copy(copy, summary=False)
     if not (journal := saved.as_of_now()):
         return b"", []
     with Review.open(saved, journal) as review:
