@@ -200,7 +200,7 @@ class Worker:
         history = await lease.history(conversation.length)
         for record in history:
             conversation.apply(record)
-        agent = Agent(lease, conversation, setup, worker, actor.calls)
+        agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
         return agent, history
 
 
