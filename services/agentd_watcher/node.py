@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentd.actors import events
 from agentd.actors.capabilities import Capabilities
 
-NEEDS_A_PERSON = ("answer", "approval", "cost_limit", "api")
+NEEDS_A_PERSON = ("answer", "approval", "cost_limit", "api", "mcp")
 
 
 class Phase(NamedTuple):

@@ -137,7 +137,7 @@ class Tree:
             case events.RunResumed():
                 self.stop, node.limit = None, event.cost_limit
                 for stuck in list(self.stuck.values()):
-                    if stuck.activity in ("cost_limit", "api"):
+                    if stuck.activity in ("cost_limit", "api", "mcp"):
                         self._move(stuck, "queued")
 
     def _create(self, event: events.ActorCreated) -> None:

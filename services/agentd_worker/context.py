@@ -106,7 +106,7 @@ class WorkerContext:
     def mcp(self) -> "McpServers":
         from agentd_worker.tools.mcp import McpServers
 
-        return McpServers(self.toolbox.host)
+        return McpServers(self.redis, self.toolbox.host)
 
     def batches_in_hand(self) -> list[str] | None:
         """None if this worker takes on no batches."""

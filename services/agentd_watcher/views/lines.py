@@ -29,6 +29,7 @@ _WAITING = {
     "answer": "waits for a person",
     "approval": "needs approval:",
     "api": "API error:",
+    "mcp": "MCP server down:",
 }
 
 
@@ -183,9 +184,10 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
         lines += [question(node), f"  Answer with: {_how_to_answer(node)}"]
     if len(asking) > _MOST_QUESTIONS:
         lines.append(f"And {len(asking) - _MOST_QUESTIONS} more.")
-    if errors := {node.detail for node in stuck if node.activity == "api"}:
-        lines.append(f"The API did not take the call: {one_line('; '.join(sorted(errors)))}")
-        lines.append(f"  When that is fixed: {resume}")
+    for need, fault in (("api", "The API did not take the call"), ("mcp", "An MCP server is down")):
+        if errors := {node.detail for node in stuck if node.activity == need}:
+            lines.append(f"{fault}: {one_line('; '.join(sorted(errors)))}")
+            lines.append(f"  When that is fixed: {resume}")
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
         lines.append(f"  To go on: {resume} --cost-limit {higher_limit(tree.root.limit)}")

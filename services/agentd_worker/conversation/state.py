@@ -96,6 +96,8 @@ class Conversation:
                 self._reject(record)
             case records.Decided():
                 self._decide(record)
+            case records.NotStarted():
+                self.started.discard(record.call_id)
             case records.Started():
                 self.started.add(record.call_id)
             case records.Returned():

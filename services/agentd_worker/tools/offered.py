@@ -19,7 +19,7 @@ async def offered_tools(agent: Agent) -> dict[str, AgentTool]:
     if not whitelist and agent.conversation.shortened:  # with no tools, it has no cache to lose
         tools.append(actor.read_more)
     if agent.lease.settings.mcp_servers and any(map(is_mcp, whitelist)):
-        tools += await agent.worker.mcp.tools(agent.lease, whitelist)
+        tools += await agent.worker.mcp.tools(agent)
     return {tool.name: tool for tool in tools}
 
 

@@ -34,6 +34,7 @@ class McpServer(Struct, frozen=True, omit_defaults=True):
     env: dict[str, str] = {}
     url: str | None = None
     headers: dict[str, str] = {}
+    sse: bool = False  # `url` speaks the older transport, not streamable HTTP
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):

@@ -101,6 +101,12 @@ class Started(_Record, frozen=True):
     call_id: str
 
 
+class NotStarted(_Record, frozen=True):
+    """A call that was marked as started could not be sent, so it may be tried again."""
+
+    call_id: str
+
+
 class Returned(_Record, frozen=True):
     call_id: str
     text: str
@@ -158,6 +164,7 @@ Record = (
     | Rejected
     | Decided
     | Started
+    | NotStarted
     | Returned
     | ImagesRefused
     | Overflowed

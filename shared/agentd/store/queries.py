@@ -107,6 +107,12 @@ async def run_field(redis: Connection, run_id: str, name: str) -> str | None:
     return await read(redis, "HGET", f"agentd:run:{run_id}", name) or None
 
 
+async def ended_runs(redis: Connection, run_ids: list[str]) -> set[str]:
+    found = await read_each(redis, run_ids, lambda p, run: p.hget(f"agentd:run:{run}", "status"))
+    statuses = zip(run_ids, found, strict=True)
+    return {run_id for run_id, status in statuses if status not in ("running", "paused")}
+
+
 async def actor_field(redis: Connection, actor_id: str, name: str) -> str | None:
     return await read(redis, "HGET", f"agentd:actor:{actor_id}", name) or None
 

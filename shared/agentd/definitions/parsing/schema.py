@@ -142,7 +142,7 @@ class PriceKeys(Keys):
 
 
 class ServerKeys(Keys):
-    type: Literal["stdio", "http"] | None = None
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
     command: Text | None = None
     args: list[Text] = []
     env: Variables = {}
@@ -153,6 +153,8 @@ class ServerKeys(Keys):
     def _one_transport(self) -> "ServerKeys":
         if bool(self.command) == bool(self.url):
             raise ValueError("give either command or url.")
+        if self.type and (self.type == "stdio") != bool(self.command):
+            raise ValueError("type stdio goes with command, and the other types with url.")
         if (self.url and (self.args or self.env)) or (self.command and self.headers):
             raise ValueError("args and env go with command, and headers with url.")
         return self

@@ -117,7 +117,7 @@ def _servers(layers: Layers, workspace: str) -> dict[str, McpServer]:
         for name, keys in layer.keys.mcp_servers.items():
             place = layer.place.at("mcp_servers", name)
             servers[name] = McpServer(
-                keys.command, tuple(keys.args), keys.env, keys.url, keys.headers
+                keys.command, tuple(keys.args), keys.env, keys.url, keys.headers, keys.type == "sse"
             )
             if own := _OWN_VARIABLE.search(keys.model_dump_json()):
                 place.report(f"{own[1]} is never passed to an MCP server.")

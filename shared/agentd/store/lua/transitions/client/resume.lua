@@ -18,7 +18,8 @@ function transitions.resume(args)
   Batches.retry_now(run)
   for _, id in ipairs(call('ZRANGE', key(run, 'stuck'), 0, -1)) do
     local actor = Actor.get(id)
-    if actor.waiting_for == 'cost_limit' or actor.waiting_for == 'api' then Actor.wake(actor) end
+    local need = actor.waiting_for
+    if need == 'cost_limit' or need == 'api' or need == 'mcp' then Actor.wake(actor) end
   end
   return seq
 end
