@@ -76,7 +76,10 @@ steps:
     await asyncio.sleep(1)
     assert not has_event(stack, stack.last, "actor_complete")
     gate.set()
-    assert (await running).result["reason"] == "timeout"
+    await running
+    assert [e["reason"] for e in stack.of_type("actor_complete") if e["status"] == "failed"] == [
+        "timeout"
+    ]
     assert model.asked("NEVER")
 
 

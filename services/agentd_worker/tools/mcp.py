@@ -1,82 +1,84 @@
-"""MCP servers as a source of tools. The actors of one run share a server on each worker."""
+"""MCP servers as a source of tools."""
 
 import asyncio
-import re
-import time
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
-import msgspec
-from mcp.types import CallToolResult, EmbeddedResource, TextContent, TextResourceContents
+from mcp.types import CallToolResult
 from mcp.types import Tool as McpTool
 
-from agentd.actors.limits import MAX_BYTES
+from agentd.actors.records import NotStarted
 from agentd.actors.tool_names import ALL_MCP_TOOLS, covers, mcp_name, mcp_server_of
 from agentd.errors import ToolError, suggest
-from agentd.store.lease import Lease
-from agentd.text import as_text, digest, shorten, well_formed
-from agentd.tools.call_context import folder_of
+from agentd.store.connection import Connection
+from agentd.store.lease import Lease, LeaseEnded
+from agentd.store.refusals import LeaseLost
+from agentd.text import well_formed
 from agentd.tools.host import Host
+from agentd.tools.threads import in_a_thread
 from agentd.tools.tool import Effect, Tool, ToolResult
+from agentd_worker.agent import Agent
 from agentd_worker.tools.invocation import AgentTool, Invocation
-from agentd_worker.tools.mcp_session import CALL_SECONDS, McpSession, describe_error
+from agentd_worker.tools.mcp_conversion import api_name, as_result
+from agentd_worker.tools.mcp_session import McpSession, NotSent, describe_error
+from agentd_worker.tools.mcp_sessions import McpSessions
 
-
-def _api_name(name: str) -> str:
-    """The API takes only some names, and one that it refuses would fail every call."""
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-        return name
-    return f"{re.sub('[^A-Za-z0-9_-]', '_', name)[:57]}_{digest(well_formed(name).encode())[:6]}"
-
-
-def _schema(tool: McpTool) -> dict[str, Any]:
-    schema = {**tool.input_schema, "type": "object"}
-    for union in ("anyOf", "oneOf", "allOf"):  # not allowed at the top; the server still checks
-        for branch in schema.pop(union, []):
-            offered = branch.get("properties", {}) if isinstance(branch, dict) else {}
-            schema["properties"] = offered | schema.get("properties", {})
-    return schema
-
-
-def _text(result: CallToolResult) -> str:
-    def part(block: object) -> str:
-        if isinstance(block, EmbeddedResource) and isinstance(block.resource, TextResourceContents):
-            return block.resource.text
-        return (
-            block.text if isinstance(block, TextContent) else f"[{type(block).__name__} left out]"
-        )
-
-    text = "\n".join(map(part, result.content)) or as_text(result.structured_content or "")
-    return shorten(well_formed(text), MAX_BYTES)
+_COMMANDS_REFUSED = "this worker needs --allow-mcp-commands"
 
 
 class McpServers:
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._sessions: dict[bytes, McpSession] = {}
+    def __init__(self, redis: Connection, host: Host) -> None:
+        self._host, self._sessions = host, McpSessions(redis, host)
 
-    async def tools(self, lease: Lease, whitelist: tuple[str, ...]) -> list[AgentTool]:
-        """Those that the actor may use, sorted by name."""
+    async def tools(self, agent: Agent) -> list[AgentTool]:
+        """Those that the actor may use, sorted by name. If it needs one that is down, it waits."""
+        lease, whitelist = agent.lease, agent.conversation.behavior.tools
         listed = set(map(mcp_server_of, whitelist))
         servers = [
             s for s in lease.settings.mcp_servers if s in listed or ALL_MCP_TOOLS in whitelist
         ]
-        sessions = await asyncio.gather(*(self._session(lease, server) for server in servers))
+        sessions = await asyncio.gather(*(self._session(agent, server) for server in servers))
         found: list[AgentTool] = []
         for server, session in zip(servers, sessions, strict=True):
-            tools = [self._as_tool(server, tool) for tool in session.tools] if session else []
-            if session and _guards_are_known(lease, whitelist, server, session, tools):
-                found += (tool for tool in tools if _may_use(lease, whitelist, tool))
+            if session and not session.problem:
+                found += self._tools_of(lease, whitelist, server, session)
+                continue
+            problem = session.problem if session else _COMMANDS_REFUSED
+            if _is_needed(agent, server):
+                await _await_server(lease, server, str(problem))
+            _report(lease, session, mcp_name(server), f"left out: {problem}")
         return sorted(found, key=lambda tool: tool.name)
+
+    async def close(self) -> None:
+        await self._sessions.close()
+
+    async def _session(self, agent: Agent, server: str) -> McpSession | None:
+        if agent.lease.settings.mcp_servers[server].command and not self._host.mcp_commands:
+            return None
+        return await self._sessions.get(agent.lease, server, is_needed=_is_needed(agent, server))
+
+    def _tools_of(
+        self, lease: Lease, whitelist: tuple[str, ...], server: str, session: McpSession
+    ) -> list[AgentTool]:
+        for name, problem in session.tools.refused.items():
+            if _may_use(lease, whitelist, written := mcp_name(server, name)):
+                _report(lease, session, well_formed(written), f"left out: {problem}")
+        if not _guards_are_known(lease, whitelist, server, session):
+            return []
+        usable = (
+            t for t in session.tools.usable if _may_use(lease, whitelist, mcp_name(server, t.name))
+        )
+        return [self._as_tool(server, tool) for tool in usable]
 
     def _as_tool(self, server: str, tool: McpTool) -> AgentTool:
         written = mcp_name(server, tool.name)
+        only_reads = tool.annotations and tool.annotations.read_only_hint
         return Tool(
-            name=_api_name(written),
+            name=api_name(written),
             description=well_formed(tool.description or ""),
-            schema=_schema(tool),
-            effect=Effect.AT_MOST_ONCE,
+            schema=tool.input_schema,
+            effect=Effect.READS if only_reads else Effect.AT_MOST_ONCE,
             run=partial(self._call, server, tool.name),
             aliases=(written,),
         )
@@ -84,49 +86,62 @@ class McpServers:
     async def _call(
         self, server: str, tool: str, arguments: dict[str, Any], invocation: Invocation
     ) -> ToolResult:
-        session = await self._session(invocation.agent.lease, server)
-        if not session or not session.client:
-            raise ToolError(f"The MCP server {server} is not available.")
+        agent = invocation.agent
         try:
-            async with asyncio.timeout(CALL_SECONDS):
-                result = await session.client.call_tool(tool, arguments)
+            result = await self._deliver(agent, server, tool, arguments)
+        except NotSent as problem:
+            if not _is_needed(agent, server):
+                raise ToolError(f"Not run: the MCP server {server} is down: {problem}") from None
+            if invocation.call.id in agent.conversation.started:
+                agent.note(NotStarted(invocation.call.id))
+            await _await_server(agent.lease, server, str(problem))
         except Exception as error:
-            if "closed" in str(error).lower():
-                session.task.cancel()  # the next call starts it again
-            raise ToolError(f"The MCP server {server} failed: {describe_error(error)}") from None
-        return ToolResult(_text(result), result.is_error)
+            failure = well_formed(describe_error(error))
+            raise ToolError(f"The MCP server {server} failed: {failure}") from None
+        return await in_a_thread(lambda: as_result(result))
 
-    async def _session(self, lease: Lease, name: str) -> McpSession | None:
-        server, workspace = lease.settings.mcp_servers[name], lease.settings.workspace
-        if server.command and not self._host.mcp_commands:
-            lease.report_tool_problem(
-                mcp_name(name), "left out: this worker needs --allow-mcp-commands"
-            )
-            return None
-        key = msgspec.json.encode([lease.actor.run, name, server, workspace])
-        session = self._sessions.get(key)
-        is_new = not session or session.task.done() or bool(session.task.cancelling())
-        if not session or is_new:
-            self._sessions = {k: s for k, s in self._sessions.items() if not s.task.done()}
-            session = self._sessions[key] = McpSession(server, folder_of(self._host, workspace))
-        session.used_at = time.monotonic()
-        await session.has_tried.wait()
-        if is_new and session.problem:
-            lease.report_tool_problem(mcp_name(name), f"left out: {session.problem}")
-        return session
-
-    async def close(self) -> None:
-        tasks = [session.task for session in self._sessions.values()]
-        for task in tasks:
-            task.cancel()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(5):
-                await asyncio.gather(*tasks, return_exceptions=True)
+    async def _deliver(
+        self, agent: Agent, server: str, tool: str, arguments: dict[str, Any]
+    ) -> CallToolResult:
+        """If the server has dropped the session, it tries once more, in a new one."""
+        session = partial(self._sessions.get, agent.lease, server, is_needed=True)
+        try:
+            return await (await session()).call(tool, arguments)
+        except NotSent:
+            return await (await session()).call(tool, arguments)
 
 
-def _may_use(lease: Lease, whitelist: tuple[str, ...], tool: AgentTool) -> bool:
+def _is_needed(agent: Agent, server: str) -> bool:
+    """Whether its tools are named, or a person has approved a call of one that has yet to run."""
+    lease, conversation = agent.lease, agent.conversation
+    waiting = conversation.calls_without_result.values()
+    approved = (call.name for call in waiting if _is_approved(agent, call.id))
+    named = (*conversation.behavior.tools, *lease.capabilities.tools, *lease.settings.approve)
+    return server in map(mcp_server_of, (*named, *approved))
+
+
+def _is_approved(agent: Agent, call_id: str) -> bool:
+    decision = agent.conversation.decisions.get(call_id)
+    return bool(decision and decision.approved)
+
+
+async def _await_server(lease: Lease, server: str, problem: str) -> NoReturn:
+    with suppress(LeaseEnded):
+        await lease.request("await_mcp_server", reason=f"{server}: {problem}")
+    raise LeaseLost  # neighbouring calls may have results that were not stored: keep nothing
+
+
+def _report(lease: Lease, session: McpSession | None, tool: str, problem: str) -> None:
+    """Once for each session."""
+    reported = session.reported if session else set()
+    if f"{tool} {problem}" not in reported:
+        reported.add(f"{tool} {problem}")
+        lease.report_tool_problem(tool, problem)
+
+
+def _may_use(lease: Lease, whitelist: tuple[str, ...], written: str) -> bool:
     def is_in(listed: tuple[str, ...]) -> bool:
-        return any(covers(listed, name) for name in (tool.name, *tool.aliases))
+        return covers(listed, written) or covers(listed, api_name(written))
 
     return (
         is_in(whitelist) and is_in(lease.capabilities.tools) and not is_in(lease.settings.withheld)
@@ -134,20 +149,16 @@ def _may_use(lease: Lease, whitelist: tuple[str, ...], tool: AgentTool) -> bool:
 
 
 def _guards_are_known(
-    lease: Lease,
-    whitelist: tuple[str, ...],
-    server: str,
-    session: McpSession,
-    tools: list[AgentTool],
+    lease: Lease, whitelist: tuple[str, ...], server: str, session: McpSession
 ) -> bool:
     """A misspelt guard would guard nothing, so it costs the actor all of that server's tools."""
     guards = lease.settings.approve + lease.settings.withheld
-    known = {name for tool in tools for name in (tool.name, *tool.aliases)}
+    names = (*(tool.name for tool in session.tools.usable), *session.tools.refused)
+    known = {mcp_name(server, name) for name in names}
+    known |= set(map(api_name, known))
     named = {name for name in (*guards, *whitelist) if known and mcp_server_of(name) == server}
     unknown = {name for name in named if not any(covers([name], each) for each in known)}
-    for name in unknown - session.reported:
-        session.reported.add(name)
+    for name in sorted(unknown):
         effect = f" All of {server}'s tools are left out." if name in guards else ""
-        problem = f"no tool {name}.{effect} {suggest(name, known)}"
-        lease.report_tool_problem(mcp_name(server), problem)
+        _report(lease, session, mcp_name(server), f"no tool {name}.{effect} {suggest(name, known)}")
     return unknown.isdisjoint(guards)
