@@ -6,7 +6,7 @@ import re
 from typing import Any, NamedTuple
 
 import msgspec
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 from mcp import types
 
 from agentd.actors.limits import MAX_BYTES
@@ -44,7 +44,7 @@ def check_tools(listed: list[types.Tool]) -> ToolList:
 def _schema(tool: types.Tool) -> dict[str, Any]:
     schema = {**tool.input_schema, "type": "object"}
     try:
-        Draft202012Validator.check_schema(schema, format_checker=None)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
     except SchemaError as error:
         raise ValueError(f"its schema is not valid at {error.json_path}: {error.message}") from None
     for union in ("anyOf", "oneOf", "allOf"):  # not allowed at the top; the server still checks

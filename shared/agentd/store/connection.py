@@ -190,8 +190,7 @@ class Connection:
 
     def _unusable(self, error: Exception) -> AgentdError:
         return AgentdError(
-            f"Cannot use Redis at {without_password(self.url)}: {_reason(error)}\n"
-            f"{self._advice}"
+            f"Cannot use Redis at {without_password(self.url)}: {_reason(error)}\n{self._advice}"
         )
 
     async def _send_all(self) -> None:

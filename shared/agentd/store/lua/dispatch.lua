@@ -6,7 +6,8 @@
 
 local RECEIPT, RECEIPT_MS = 'agentd:receipt:' .. CLIENT, 86400000
 -- These lead to free memory, so they run also when Redis is full.
-local MAKES_ROOM = { purge = true, mark_mirrored = true, cancel_by_human = true, leave = true }
+local MAKES_ROOM =
+  { purge = true, remove_run = true, mark_mirrored = true, cancel_by_human = true, leave = true }
 
 local receipt = redis.pcall('HMGET', RECEIPT, 'batch', 'reply')
 if receipt.err then call('DEL', RECEIPT) end
