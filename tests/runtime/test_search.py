@@ -39,14 +39,14 @@ async def test_glob_takes_a_path(use, folder):
 
 @pytest.mark.filterwarnings("ignore:Possible nested set")
 async def test_searches_find_the_files_that_git_lists(use, folder):
-    rules = "lib/\n*.log\n!keep.log\n/out/*\n!/out/kept\n**/cache/**\n[\n[z-a]\nbad\\\n\\#a\n[[:digit:]]x\n"
+    rules = "node_modules/\n!src/\nlib/\n*.log\n!keep.log\n/out/*\n!/out/kept\n**/cache/**\n[\n[z-a]\nbad\\\n\\#a\n[[:digit:]]x\n"
     tracked = {"src/lib/util.ts": "needle", "old.log": "needle", ".gitignore": rules + "#needle"}
     folder.repository(tracked)
     folder.write("only/.gitignore", "*\n!*/\n!*.py\n")
     untracked = (
         "src/lib/new.ts src/lib/deep/new.ts lib/x new.log keep.log out/a out/kept/b out/kept/c.log"
     )
-    for name in f"{untracked} a/cache/b/c #a only/a/b.py only/a/b.txt café.py".split():
+    for name in f"{untracked} a/cache/b/c src/node_modules/x.js #a only/a/b.py only/a/b.txt café.py".split():
         folder.write(name, "needle")
     folder.write("large.log", "needle\n" * 10_000)
     by_name, by_content = await use(

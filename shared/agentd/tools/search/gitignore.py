@@ -1,14 +1,15 @@
 """What git would ignore: whatever a rule matches, unless it is tracked."""
 
 import os
+import re
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from pathspec import GitIgnoreSpec, PathSpec
+from pathspec import GitIgnoreSpec
 
 from agentd.errors import ToolError
 from agentd.protection.repositories import Repositories, top_of
@@ -18,7 +19,7 @@ from agentd.tools.file_access import read_file
 
 class _RuleFile(NamedTuple):
     for_files: GitIgnoreSpec
-    for_folders: PathSpec[Any]  # GitIgnoreSpec would let `*` outrank a later `!*/`
+    for_folders: GitIgnoreSpec
     skip: int  # the length of the path of its folder, with the slash
 
 
@@ -65,7 +66,8 @@ class Ignores:
             return True
         for for_files, for_folders, skip in self.rules:
             spec = for_folders if path.endswith("/") else for_files
-            if (verdict := spec.check_file(well_formed(path[skip:])).include) is not None:
+            verdict = spec.check_file(well_formed(path[skip:].rstrip("/"))).include
+            if verdict is not None:
                 return verdict
         return False
 
@@ -98,11 +100,20 @@ def _contents(file: Path) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def _parsed(data: bytes) -> tuple[GitIgnoreSpec, PathSpec[Any]]:
+def _parsed(data: bytes) -> tuple[GitIgnoreSpec, GitIgnoreSpec]:
+    """The rules for files, and those for folders.
+
+    pathspec cannot tell a rule for a folder from one for a folder above it. So it is asked about a
+    folder as if that were a file, under rules without their closing slash.
+    """
+    lines = data.decode("utf-8-sig", "replace").splitlines()
+    return _spec(lines), _spec([re.sub(r"/ *$", "", line) for line in lines])
+
+
+def _spec(lines: list[str]) -> GitIgnoreSpec:
     patterns = []
-    for line in filter(None, data.decode("utf-8-sig", "replace").splitlines()):
+    for line in filter(None, lines):
         # git, too, passes over what it cannot read. Each of pathspec's backends has its own errors.
         with suppress(Exception):
             patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
-    rules = [pattern for pattern in patterns if pattern.include is not None]
-    return GitIgnoreSpec(rules), PathSpec(rules)
+    return GitIgnoreSpec([pattern for pattern in patterns if pattern.include is not None])
