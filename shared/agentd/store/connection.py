@@ -57,7 +57,8 @@ _replies = msgspec.json.Decoder(list[_Reply])
 
 def _is_passing(error: Exception) -> bool:
     unwritable = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
-    return isinstance(error, _OUTAGES + unwritable) or str(error).startswith(_PASSING)
+    said = str(error).rpartition("caused error: ")[2]  # a pipeline puts its command before that
+    return isinstance(error, _OUTAGES + unwritable) or said.startswith(_PASSING)
 
 
 def _reason(error: Exception) -> str:
