@@ -1,6 +1,6 @@
 """`glob` and `grep` see what git sees, and take what models expect."""
 
-import pytest
+from random import Random
 
 from support.model import call
 
@@ -37,7 +37,6 @@ async def test_glob_takes_a_path(use, folder):
     assert too_many.startswith("! The glob cannot be used")
 
 
-@pytest.mark.filterwarnings("ignore:Possible nested set")
 async def test_searches_find_the_files_that_git_lists(use, folder):
     rules = "node_modules/\n!src/\nlib/\n*.log\n!keep.log\n/out/*\n!/out/kept\n**/cache/**\n[\n[z-a]\nbad\\\n\\#a\n[[:digit:]]x\n"
     tracked = {"src/lib/util.ts": "needle", "old.log": "needle", ".gitignore": rules + "#needle"}
@@ -46,7 +45,7 @@ async def test_searches_find_the_files_that_git_lists(use, folder):
     untracked = (
         "src/lib/new.ts src/lib/deep/new.ts lib/x new.log keep.log out/a out/kept/b out/kept/c.log"
     )
-    for name in f"{untracked} a/cache/b/c src/node_modules/x.js #a only/a/b.py only/a/b.txt café.py".split():
+    for name in f"{untracked} a/cache/b/c src/node_modules/x.js #a only/a/b.py only/a/b.txt café.py 1x".split():
         folder.write(name, "needle")
     folder.write("large.log", "needle\n" * 10_000)
     by_name, by_content = await use(
@@ -84,3 +83,48 @@ async def test_grep_says_which_files_are_not_utf8(use, folder):
         "[Not UTF-8, so matches may be missed: latin.txt, wide.txt]",
     ]
     assert named.endswith("missed: program]")
+
+
+async def test_a_near_miss_works_or_says_what_to_do(use, folder):
+    for name in ("src/a.py", "src/b.md", "src/c.txt", "src/test_a.py"):
+        folder.write(name, "needle")
+    of_a_folder, several, no_file, pattern_as_path, mistyped = await use(
+        call("glob", pattern="src"),
+        call("grep", pattern="needle", glob="*.{py,pyi}, *.md, !test_*", output="files"),
+        call("grep", pattern="needle", glob="*.rs"),
+        call("grep", pattern="needle", path="src/*.py"),
+        call("read", path="src/tests_a.py"),
+    )
+    assert len(of_a_folder.splitlines()) == 4
+    assert several == "src/a.py\nsrc/b.md"
+    assert no_file.startswith("No file matches the glob")
+    assert "`glob` takes a pattern" in pattern_as_path
+    assert mistyped.endswith("Did you mean src/test_a.py?")
+
+
+async def test_random_ignore_rules_mean_what_they_mean_to_git(use, folder):
+    rules = "a b a/ b/ /a /b/ a/b a/b/ a/* a/** **/b **/b/** * */ /* *.log a/*.py a/**/x.py **/"
+    choices, chance = [sign + rule for rule in rules.split() for sign in ("", "", "!")], Random(1)
+    folder.git("init", "-q")
+    for case in range(80):
+        for place in ("", "a/", "b/", "a/b/", "a/b/a/"):
+            folder.write(f"{case}/{place}x.py", "")
+            folder.write(f"{case}/{place}y.log", "")
+        folder.write(f"{case}/.gitignore", "\n".join(chance.choices(choices, k=4)))
+        folder.write(f"{case}/a/.gitignore", "\n".join(chance.choices(choices, k=case % 3)))
+    [told] = await use(call("glob", pattern="**"))
+    assert sorted(told.split()) == sorted(
+        folder.git("ls-files", "-o", "--exclude-standard").split()
+    )
+
+
+async def test_a_private_copy_is_searched_as_the_workspace_is(use, folder):
+    folder.repository({".gitignore": "lib/", "src/lib/kept.ts": "needle"})
+    folder.write("src/lib/new.ts", "needle")
+    (folder.path / "link.ts").symlink_to(folder.path / "src/lib/kept.ts")
+    told = await use(
+        call("write", path="own.ts", content="needle"),
+        call("grep", pattern="needle", output="files"),
+        isolation="scratch",
+    )
+    assert told[1] == "link.ts\nown.ts\nsrc/lib/kept.ts"

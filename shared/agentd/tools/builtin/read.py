@@ -1,5 +1,8 @@
 """The tool `read`."""
 
+import os
+from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import PurePath
 from typing import Annotated
 
@@ -8,6 +11,7 @@ from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.errors import ToolError
+from agentd.protection.survey import join
 from agentd.tools.arguments import Arguments
 from agentd.tools.builtin import builtin
 from agentd.tools.call_context import CallContext
@@ -18,7 +22,9 @@ from agentd.tools.file_access import content_digest, read_granted
 from agentd.tools.parser_process import in_a_process
 from agentd.tools.project.instructions import instructions_beside
 from agentd.tools.tool import Effect, ToolResult
+from agentd.tools.workspace import Workspace
 
+_MOST_COMPARED = 5000  # names, in the search for one that was mistyped
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 _IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
 _AS_CELLS = (
@@ -40,7 +46,10 @@ class Read(Arguments, frozen=True):
 def read(call: Read, context: CallContext) -> ToolResult:
     workspace = context.workspace_for(call.path)
     real = workspace.check(call.path, Access.READ)
-    data = read_granted(workspace, real)
+    try:
+        data = read_granted(workspace, real)
+    except FileNotFoundError:
+        raise ToolError(f"{call.path} does not exist.{_nearest(workspace, real)}") from None
     try:
         result = _shown(call, data, PurePath(real).suffix.lower())
     except ToolError as error:
@@ -48,6 +57,17 @@ def read(call: Read, context: CallContext) -> ToolResult:
     known = context.call.known_instructions
     instructions = {} if known is None else instructions_beside(workspace, real, known)
     return replace(result, seen={real: content_digest(data)}, instructions=instructions)
+
+
+def _nearest(workspace: Workspace, missing: str) -> str:
+    """A sentence that names a readable file like it in the same folder, if there is one."""
+    parent, _, name = missing.rpartition("/")
+    with suppress(OSError), workspace.open_folder(parent) as folder:
+        names = [entry.name for entry in os.scandir(folder)][:_MOST_COMPARED]
+        for path in (join(parent or ".", near) for near in get_close_matches(name, names)):
+            if workspace.access(path):
+                return f" Did you mean {path}?"
+    return ""
 
 
 def _shown(call: Read, data: bytes, suffix: str) -> ToolResult:

@@ -1,25 +1,20 @@
 """What git would ignore: whatever a rule matches, unless it is tracked."""
 
 import os
-import re
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pathspec import GitIgnoreSpec
-
 from agentd.errors import ToolError
 from agentd.protection.repositories import Repositories, top_of
-from agentd.text import well_formed
 from agentd.tools.file_access import read_file
+from agentd.tools.search.ignore_rules import IgnoreRules, parse_rules
 
 
 class _RuleFile(NamedTuple):
-    for_files: GitIgnoreSpec
-    for_folders: GitIgnoreSpec
+    rules: IgnoreRules
     skip: int  # the length of the path of its folder, with the slash
 
 
@@ -64,10 +59,8 @@ class Ignores:
     def _matches(self, path: str) -> bool:
         if self.only_tracked:
             return True
-        for for_files, for_folders, skip in self.rules:
-            spec = for_folders if path.endswith("/") else for_files
-            verdict = spec.check_file(well_formed(path[skip:].rstrip("/"))).include
-            if verdict is not None:
+        for rules, skip in self.rules:
+            if (verdict := rules.ignores(path[skip:])) is not None:
                 return verdict
         return False
 
@@ -85,10 +78,8 @@ class Ignores:
         return fresh._with_rules(_contents(top / ".git/info/exclude"), fresh.top)
 
     def _with_rules(self, data: bytes, folder: str) -> Self:
-        for_files, for_folders = _parsed(data)
-        if not for_files:
-            return self
-        return replace(self, rules=(_RuleFile(for_files, for_folders, len(folder)), *self.rules))
+        own = (_RuleFile(parse_rules(data), len(folder)),) if data else ()
+        return replace(self, rules=(*own, *self.rules))
 
 
 def _with_slash(folder: Path) -> str:
@@ -97,23 +88,3 @@ def _with_slash(folder: Path) -> str:
 
 def _contents(file: Path) -> bytes:
     return file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b""
-
-
-@lru_cache(maxsize=256)
-def _parsed(data: bytes) -> tuple[GitIgnoreSpec, GitIgnoreSpec]:
-    """The rules for files, and those for folders.
-
-    pathspec cannot tell a rule for a folder from one for a folder above it. So it is asked about a
-    folder as if that were a file, under rules without their closing slash.
-    """
-    lines = data.decode("utf-8-sig", "replace").splitlines()
-    return _spec(lines), _spec([re.sub(r"/ *$", "", line) for line in lines])
-
-
-def _spec(lines: list[str]) -> GitIgnoreSpec:
-    patterns = []
-    for line in filter(None, lines):
-        # git, too, passes over what it cannot read. Each of pathspec's backends has its own errors.
-        with suppress(Exception):
-            patterns += list(GitIgnoreSpec.from_lines([line]).patterns)
-    return GitIgnoreSpec([pattern for pattern in patterns if pattern.include is not None])

@@ -32,15 +32,21 @@ class LineSearch:
         self._walk, self._call = walk, call
         self._top = walk.real_path(call.path)
         self._not_utf8: list[Found] = []
+        self._has_searched = False
         flags = regex.MULTILINE | (regex.IGNORECASE if call.ignore_case else 0)
         try:
             self._pattern = regex.compile(call.pattern, flags)
         except (regex.error, RecursionError) as error:
-            raise ToolError(f"The pattern is not a regular expression: {error}") from None
+            raise ToolError(
+                f"The pattern is not a regular expression: {error}. Escape ( [ . * + ? with \\."
+            ) from None
 
     def report(self) -> str:
-        found = listing(self._lines())
-        found = found or "No line matches, apart from any in files that git ignores."
+        try:
+            found = listing(self._lines()) or self._why_nothing()
+        except FileNotFoundError:
+            advice = "`path` names one file or folder, and `glob` takes a pattern."
+            raise ToolError(f"{self._call.path} does not exist. {advice}") from None
         if not (not_utf8 := [file.path for file in self._not_utf8 if not file.is_ignored()]):
             return found
         named = ", ".join(not_utf8[:_MOST_NAMED])
@@ -48,13 +54,18 @@ class LineSearch:
             named += f" and {more:,} more"
         return f"{found}\n[Not UTF-8, so matches may be missed: {named}]"
 
+    def _why_nothing(self) -> str:
+        if self._call.glob and not self._has_searched:
+            return "No file matches the glob, apart from any that git ignores."
+        return "No line matches, apart from any in files that git ignores."
+
     def _lines(self) -> Iterator[str]:
         call, files = self._call, in_time(self._walk.files(self._top))
         if call.glob:
             is_chosen = name_filter(call.glob, self._top)
             files = (file for file in files if is_chosen(file.path))
         for file in files:
-            text = self._text(file)
+            text, self._has_searched = self._text(file), True
             matches = self._pattern.search(text, concurrent=True, timeout=PATTERN_SECONDS)
             if not matches or file.is_ignored():
                 continue

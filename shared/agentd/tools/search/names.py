@@ -13,12 +13,15 @@ from agentd.tools.search.limits import PATTERN_SECONDS, in_time, listing
 from agentd.tools.search.walk import Walk
 
 _FLAGS = wildcards.GLOBSTAR | wildcards.BRACE | wildcards.DOTGLOB | wildcards.CASE
+_BETWEEN_COMMAS = regex.compile(r"(?:\{[^}]*\}|[^,])+")
 
 
 def matching_files(walk: Walk, glob: str, place: str) -> str:
     base = walk.workspace.on_disk(walk.real_path(place))
     if not base.is_dir():
         raise ToolError(f"{place} is not a folder.")
+    if not wildcards.is_magic(glob, flags=_FLAGS) and Path(base, glob).is_dir():
+        glob = str(Path(glob, "*"))
     *folders, last = glob.split("/")
     fixed: list[str] = []
     for name in folders:  # one that exists as it is written, such as app/[id], is no pattern
@@ -40,19 +43,27 @@ def matching_files(walk: Walk, glob: str, place: str) -> str:
     return listing(paths()) or f"No file matches, apart from any that git ignores.{hint}"
 
 
-def name_filter(glob: str, top: str) -> Callable[[str], bool]:
-    """Which of the files under `top` a pattern chooses.
+def name_filter(globs: str, top: str) -> Callable[[str], bool]:
+    """Which of the files under `top` some patterns choose. A `!` before one leaves files out."""
+    patterns = [pattern.strip() for pattern in _BETWEEN_COMMAS.findall(globs) if pattern.strip()]
+    chosen = [_path_matcher(pattern, top) for pattern in patterns if pattern[0] != "!"]
+    left_out = [_path_matcher(pattern[1:], top) for pattern in patterns if pattern[0] == "!"]
 
-    One with no slash is for names at any depth. One with a slash may begin at `top` or at the
-    workspace. A `!` before it turns it around.
-    """
-    wanted, glob = not glob.startswith("!"), glob.removeprefix("!")
+    def is_chosen(path: str) -> bool:
+        is_wanted = not chosen or any(matches(path) for matches in chosen)
+        return is_wanted and not any(matches(path) for matches in left_out)
+
+    return is_chosen
+
+
+def _path_matcher(glob: str, top: str) -> Callable[[str], bool]:
+    """With no slash, it is for names at any depth. Else it begins at `top` or at the workspace."""
     if "/" not in glob:
         matches_name = _matcher(glob)
-        return lambda path: matches_name(path.rpartition("/")[2]) == wanted
+        return lambda path: matches_name(path.rpartition("/")[2])
     glob = glob.removeprefix("./").removeprefix("/")
     matches, skip = _matcher(f"{glob}**" if glob.endswith("/") else glob), _skipped(top)
-    return lambda path: (matches(path) or matches(path[skip:])) == wanted
+    return lambda path: matches(path) or matches(path[skip:])
 
 
 def _skipped(top: str) -> int:
@@ -62,7 +73,7 @@ def _skipped(top: str) -> int:
 
 def _matcher(glob: str) -> Callable[[str], bool]:
     try:
-        pattern = regex.compile("|".join(wildcards.translate(glob, flags=_FLAGS)[0]))
+        pattern = regex.compile("|".join(wildcards.translate(glob, flags=_FLAGS)[0]) or "(?!)")
     except Exception as error:  # wcmatch does not make its errors public
         raise ToolError(f"The glob cannot be used: {error}") from None
     return lambda path: bool(pattern.match(path, timeout=PATTERN_SECONDS))
