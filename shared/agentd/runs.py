@@ -182,9 +182,10 @@ class Run:
             well_formed(reason),
             resume_if_paused=goes_on,
         )
-        if not goes_on and await batches.has_unwanted(self._redis, self.id):
+        redis = await self._redis()
+        if self._backend.has_died(self.id) and await batches.has_unwanted(redis, self.id):
             await self._backend.work_on(self.id)  # it takes a worker to tell the API
-            await batches.until_cancelled(self._redis, self.id)
+            await batches.until_cancelled(redis, self.id)
 
     async def interrupt(self) -> None:
         """Lets the calls under way finish, and pauses."""
