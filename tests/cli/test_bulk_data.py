@@ -1,8 +1,11 @@
 """A table goes in and a table comes out: `--input-file`, `save`, failed items and `--sample`."""
 
+import asyncio
 import csv
+import fcntl
 import io
 import json
+import os
 import re
 from pathlib import Path
 
@@ -78,6 +81,43 @@ def test_a_sample_does_not_multiply_the_writing_of_the_cache(folder, model):
     assert sample["projected_usd"] == pytest.approx(folder.run("flow.yaml")["cost_usd"], rel=0.05)
 
 
+def test_reuse_goes_through_saves_and_placeholders(folder, model):
+    model.script = lambda request: "ok"
+    folder.write(".claude/commands/c.md", "Judge !`cat $0`.")
+    folder.write(
+        "flow.yaml",
+        "steps: [{name: s, for_each: [a, b], run: .claude/commands/c.md, save: o.jsonl}]",
+    )
+    folder.write("a", "one")
+    folder.write("b", "two")
+    folder.run("flow.yaml")
+    folder.write("b", "EDITED")
+    assert folder.run("flow.yaml", "--reuse", "last")["reused_calls"] == 1
+    assert ["EDITED" in request.task for request in model.requests[2:]] == [True]
+
+
+async def test_a_save_that_a_crash_cuts_off_is_written_again(idle_stack):
+    stack = idle_stack
+    flow = stack.folder.write("flow.yaml", "steps: [{name: s, shell: echo paid, save: out/o.txt}]")
+    stack.folder.write("out/o.txt", "old")
+    await stack.add_worker()
+    lock = os.open(stack.folder.path / "out", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)  # `write` waits for this
+    run = await stack.client.submit(stack.folder.path / flow)
+    async for event in run.events():
+        if event["type"] == "tool_call" and event["tool"] == "write":
+            break
+    killing = asyncio.create_task(stack.kill_workers())
+    await asyncio.sleep(0)
+    os.close(lock)
+    await killing
+    stack.folder.write("out/o.txt", "torn")
+    await stack.add_worker()
+    assert (await stack.outcome(run)).status == "completed"
+    assert [event["tool"] for event in stack.of_type("tool_call")] == ["bash", "write", "write"]
+    assert stack.folder.read("out/o.txt") == "paid\n"
+
+
 async def test_a_later_step_sees_each_result_beside_its_item(stack, model):
     model.script = lambda request: REFUSAL if "SAY bee" in request.task else "true"
     await stack.flow("""steps:
@@ -116,7 +156,8 @@ async def test_the_rows_that_were_paid_for_are_saved_when_an_item_stops_the_run(
 async def test_save_obeys_files_and_loses_no_result(stack):
     flow = """capabilities: {files: [{path: ., mode: read-only}, {path: out, mode: read-write}]}
 steps: [{name: s, shell: echo paid, save: "%s"}]"""
-    for path in ("x.txt", "../x.txt", "out/.env", "out/"):
+    os.truncate(stack.folder.path / stack.folder.write("out/large", ""), 60_000_000)
+    for path in ("x.txt", "../x.txt", "out/.env", "out/", "out/large"):
         with pytest.raises(AgentdError, match="save: "):
             await stack.flow(flow % path)
     outcome = await stack.flow(flow % "${{ 'x' }}.txt")

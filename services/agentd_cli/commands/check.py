@@ -49,6 +49,8 @@ def _plan(actor: Blueprint) -> Iterator[str]:
     yield one_line(f"files{where}: {files}{network}")
     if settings.approve:
         yield one_line(f"approve: {', '.join(settings.approve)}")
+    for patterns in settings.allowed_commands:
+        yield one_line(f"commands that need no approval: {', '.join(patterns)}")
     if settings.toolchain != "base":
         yield f"toolchain: {settings.toolchain}"
     if actor.workflow:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentd.actors.blueprint import OPENING, Blueprint, Step, Workflow
 from agentd.actors.grants import Access, access, normal_path
 from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
+from agentd.changes.snapshot import LARGEST_FILE
 from agentd.definitions.parsing.front_matter import split_task
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
@@ -185,6 +186,8 @@ def _check_save(path: str, workflow: Blueprint, place: Place, loading: LoadConte
         place.report(f'save: "{path}" is a folder. Name a file.')
     elif access(workflow.capabilities.files, normal) < Access.WRITE:
         place.report(f'save: "{path}" is not writable under the workflow\'s capabilities.files.')
+    elif folder and (folder / normal).is_file() and (folder / normal).stat().st_size > LARGEST_FILE:
+        place.report(f'save: "{path}" is too large for `undo` to bring back. Move it away first.')
 
 
 def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:
