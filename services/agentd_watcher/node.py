@@ -34,6 +34,7 @@ class Node:
     behavior: str
     item: str
     is_item: bool  # of a `for_each`
+    item_count: int  # how many items that has, or 0 if its events do not say
     began: str
     limit: float | None
     children: list["Node"] = field(default_factory=list)

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,21 +11,18 @@ from agentd.errors import AgentdError
 from agentd.store import removal
 from agentd.store.connection import Connection
 from agentd_watcher import jsonl
+from agentd_watcher.mirror import forget_actors
 
 log = logging.getLogger(__name__)
 PAUSE = 1.0  # seconds between two looks at whether a run was removed
-_ACTOR_ID = re.compile(rb'"child_id": ?"([a-z0-9-]+)"')  # also finds those of a damaged file
 
 
 def delete_files(home: Path, saved_work_folder: Path, run_id: str) -> None:
     """The events go last, since they say which actors the run had."""
     saved_work.forget(saved_work_folder, [run_id])
-    events = jsonl.events_file(home, run_id)
-    with suppress(FileNotFoundError):
-        for actor_id in _ACTOR_ID.findall(events.read_bytes()):
-            with suppress(FileNotFoundError):
-                shutil.rmtree(home / "actors" / actor_id.decode())
-    for file in events.parent.glob(f"{run_id}.*"):
+    with suppress(AgentdError):  # a damaged file can still be deleted
+        forget_actors(home, run_id)
+    for file in jsonl.events_file(home, run_id).parent.glob(f"{run_id}.*"):
         file.unlink(missing_ok=True)
 
 

@@ -67,7 +67,8 @@ class Tree:
 
     def is_busy(self, node: Node) -> bool:
         """Whether a reply or a tool of this actor is under way."""
-        return self.status == "running" and (node.state == "running" or node.activity == "runner")
+        is_working = node.state == "running" or node.activity == "runner"
+        return self.status == "running" and is_working and node.kind != "workflow"
 
     def outcome(self) -> Outcome:
         """For a run that was left while still running, as if it had been interrupted here."""
@@ -152,6 +153,7 @@ class Tree:
             behavior=event.behavior,
             item=event.item or "",
             is_item=event.item is not None,
+            item_count=event.item_count or 0,
             began=event.timestamp,
             limit=granted.cost_limit,
             phases=[Phase(event.timestamp, "queued", "")],

@@ -96,9 +96,9 @@ def test_off_a_terminal_a_large_step_gives_counts_and_its_failures(folder, model
     steps = "steps: [{name: each, for_each: '${{ range(200) }}', prompt: 'N${{ item }}x', on_failure: continue}]"
     folder.run(folder.write("f.yaml", steps), "--cost-limit", "500")
     for log in (folder.stderr, folder.agentd("watch")):
-        assert "each: 199 completed, 1 failed · $" in log
+        assert "each (200 items): 199 completed, 1 failed · $" in log
         assert re.search(r"failed: refusal.* \(item: 77\)", log)
-        assert len(re.findall(r"(?m)^\d\d:", log)) < 70
+        assert len(re.findall(r"(?m)^\d\d:", log)) < 30
     assert len(folder.agentd("watch", "--plain").splitlines()) > 600
 
 

@@ -3,13 +3,12 @@
 import asyncio
 import os
 import secrets
-import signal
 from contextlib import AsyncExitStack
 from urllib.parse import quote
 
 from agentd.backend import open_backend
 from agentd.errors import AgentdError
-from agentd_cli.output import emit, prepare_for_long_work, tell
+from agentd_cli.output import emit, on_stop_signals, prepare_for_long_work, tell
 from agentd_cli.page.actions import Actions
 from agentd_cli.page.server import Page
 
@@ -19,9 +18,8 @@ _EVERY_ADDRESS = ("0.0.0.0", "::", "")
 
 async def ui(host: str, port: int) -> int:
     token, actions = _token(), Actions(tell)
-    signals: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    signals: asyncio.Queue[None] = asyncio.Queue()
+    on_stop_signals(lambda: signals.put_nowait(None))
     async with AsyncExitStack() as stack:
         page = Page(await stack.enter_async_context(open_backend(on_notice=tell)), actions)
         try:

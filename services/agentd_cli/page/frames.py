@@ -80,7 +80,7 @@ async def run_frame(board: Board, view: View) -> Json:
     actor = tree.nodes.get(view.actor)
     return {
         "seq": tree.seq,
-        "run": _about_run(tree, root),
+        "run": _about_run(tree, root, sum(step.still_to_start for step in steps)),
         "inbox": inbox([] if isinstance(tree.stop, RunCompleted) else [tree]),
         "counts": {name: sum(map(passes, counted)) for name, passes in FILTERS.items()},
         "steps": [(each.id, one_line(each.name), len(each.items)) for each in steps[:200]],
@@ -94,7 +94,7 @@ async def run_frame(board: Board, view: View) -> Json:
     }
 
 
-def _about_run(tree: Tree, root: Node) -> Json:
+def _about_run(tree: Tree, root: Node, still_to_start: int) -> Json:
     used, limit = root.cost + root.unconfirmed, root.limit or 0
     return {
         "id": tree.run_id,
@@ -102,9 +102,10 @@ def _about_run(tree: Tree, root: Node) -> Json:
         "state": tree.status,
         "is_finished": isinstance(tree.stop, RunCompleted),
         "reason": one_line(tree.stop.reason or "") if isinstance(tree.stop, RunCompleted) else "",
-        "actors": root.size,
+        "actors": root.size + still_to_start,
         "ended": root.size - root.live,
-        "states": Counter(node.state for node in tree.nodes.values()),
+        "states": Counter(node.state for node in tree.nodes.values())
+        + Counter(queued=still_to_start),
         "cost": usd(root.cost),
         "unconfirmed": usd(root.unconfirmed) if root.unconfirmed else "",
         "limit": usd(limit),

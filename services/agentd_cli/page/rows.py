@@ -10,7 +10,7 @@ from agentd_cli.page.timeline import Timeline
 from agentd_cli.page.view import View
 from agentd_watcher.node import Node
 from agentd_watcher.tree import Tree
-from agentd_watcher.views.lines import activity, busy_for, duration, last_words
+from agentd_watcher.views.lines import activity, busy_for, counted, duration, last_words
 
 Json = dict[str, Any]
 FILTERS: dict[str, Callable[[Node], bool]] = {
@@ -31,6 +31,12 @@ class Step(NamedTuple):
     @property
     def cost(self) -> float:
         return sum(item.cost for item in self.items)
+
+    @property
+    def still_to_start(self) -> int:
+        """At most, since a condition may skip some. It is 0 once none is under way."""
+        is_under_way = not all(item.ended for item in reversed(self.items))
+        return max(self.items[0].item_count - len(self.items), 0) if is_under_way else 0
 
 
 def steps_of(tree: Tree) -> list[Step]:
@@ -145,7 +151,7 @@ def _step_row(step: Step, timeline: Timeline) -> Json:
         "id": step.id,
         "is_step": True,
         "name": one_line(step.name),
-        "item": f"{len(step.items):,} items",
+        "item": counted(len(step.items) + step.still_to_start, "item"),
         "state": next(state for state in by_urgency if states[state]),
         "doing": ", ".join(f"{number:,} {state}" for state, number in states.most_common()),
         "cost": usd(step.cost),

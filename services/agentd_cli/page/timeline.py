@@ -12,7 +12,7 @@ _FINEST = 0.004  # of the width; anything shorter joins the stretch before it
 _WAITS = {
     **dict.fromkeys(("results", "message"), "actors"),
     **dict.fromkeys(("money", "cost_limit"), "money"),
-    **dict.fromkeys(("rate_limit", "retry", "api", "cache", "batch"), "api"),
+    **dict.fromkeys(("rate_limit", "retry", "api", "batch"), "api"),
     **dict.fromkeys(("answer", "approval"), "person"),
 }
 
@@ -48,6 +48,8 @@ class Timeline:
         return self._end_of(node) - seconds(node.began)
 
     def of_actor(self, node: Node) -> list[Stretch]:
+        if node.kind == "workflow":  # its own turns take no time, and there is one for each result
+            return [self._stretch("actors", seconds(node.began), self._end_of(node))]
         phases = node.phases[:-1] if node.ended else node.phases
         moments = [*(seconds(phase.since) for phase in phases), self._end_of(node)]
         merged: list[tuple[str, float, float]] = []

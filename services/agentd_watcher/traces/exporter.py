@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agentd.actors.events import Event, RunCompleted
+from agentd.actors.events import Event, RunCompleted, RunStarted
 from agentd.backend import OnNotice
 from agentd.changes.locks import try_lock
 from agentd.errors import AgentdError
@@ -72,16 +72,20 @@ class _Trace:
         self._run_id, self._fold = events_file.stem, SpanFold()
         self._unsent: list[Span] = []
         self._sent = 0
-        self._is_whole = False
+        self._has_begun = self._is_whole = False
 
     def export(self, collector: "Collector") -> bool:
         """Blocks. Gives False if the collector refuses. The cursor goes when all has been sent."""
         with suppress(FileNotFoundError), self.cursor.open("r+b", buffering=0) as cursor:
             if not try_lock(cursor) or not self.cursor.exists():
                 return True  # another process is at it, or has just finished it
-            for event in self._tail.read():
+            events = self._tail.read()
+            if self._has_begun and events and isinstance(events[0], RunStarted):
+                # A failover has taken events back, so the count no longer says which were sent.
+                self._fold, self._unsent, self._sent = SpanFold(), [], cursor.truncate(0)
+            for event in events:
                 self._unsent += self._fold.apply(event)
-                self._is_whole = isinstance(event, RunCompleted)
+                self._has_begun, self._is_whole = True, isinstance(event, RunCompleted)
             self._skip_to(int(cursor.read() or 0))
             while batch := self._unsent[:_BATCH]:
                 if not collector.send(self._run_id, batch):

@@ -19,6 +19,7 @@ _COUNT_EVERY = 5.0  # seconds
 @dataclass(eq=False)
 class _Step:
     name: str
+    item_count: int
     items: dict[str, str] = field(default_factory=dict)  # of the actors that have not ended
     ended: Counter[str] = field(default_factory=Counter)
     cost: float = 0.0
@@ -28,14 +29,16 @@ class _Step:
 
     @property
     def is_large(self) -> bool:
-        return len(self.items) + self.ended.total() > LARGE
+        return max(self.item_count, len(self.items) + self.ended.total()) > LARGE
 
 
 def _counts_line(step: _Step, event: Event) -> str:
     parts = [f"{number:,} {status}" for status, number in sorted(step.ended.items())]
     if step.items:
         parts.append(f"{len(step.items):,} under way")
-    return f"{event.timestamp[11:19]} {one_line(step.name)}: {', '.join(parts)} · {usd(step.cost)}"
+    size = f" ({step.item_count:,} items)" if step.item_count else ""
+    counts = f"{', '.join(parts)} · {usd(step.cost)}"
+    return f"{event.timestamp[11:19]} {one_line(step.name)}{size}: {counts}"
 
 
 def is_notable(event: Event) -> bool:
@@ -77,10 +80,12 @@ class EventLog:
 
     def _add(self, event: events.ActorCreated) -> None:
         """The items of a step within an item count for the outermost step that is large."""
+        self._steps.pop(event.actor_id, None)  # a run's events come again after a failover
         parent_id = event.parent_id or ""
         outer = self._step_of.get(parent_id)
         if event.item is not None and not (outer and outer.is_large):
-            step = self._steps.setdefault(parent_id, {}).setdefault(event.name, _Step(event.name))
+            new = _Step(event.name, event.item_count or 0)
+            step = self._steps.setdefault(parent_id, {}).setdefault(event.name, new)
             step.items[event.actor_id] = event.item
             self._step_of[event.actor_id] = step
         elif outer:
@@ -101,9 +106,10 @@ class EventLog:
             if step.problems <= _MOST_PROBLEMS:
                 lines.append(problem)
         now = datetime.fromisoformat(event.timestamp).timestamp()
-        step.has_news = now - step.counted_at < _COUNT_EVERY
-        if not step.has_news:
-            step.counted_at = now
+        if now - step.counted_at < _COUNT_EVERY:
+            step.has_news = True
+        else:
+            step.counted_at, step.has_news = now, False
             lines.append(_counts_line(step, event))
         return lines
 
