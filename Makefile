@@ -34,6 +34,7 @@ bench: .venv/installed-dev system
 picture: .venv/installed-dev system
 	@sh scripts/install-system-packages chromium
 	PYTHONPATH=tests $(BIN)/python scripts/draw_picture.py
+	PYTHONPATH=tests $(BIN)/python scripts/draw_page.py
 
 system:
 	@sh scripts/install-system-packages redis-server bwrap

@@ -5,6 +5,7 @@ import sys
 from bulk import bulk
 from commands import saving, tools, views
 from overhead import overhead
+from page import page, unwatched
 from scale import cluster, growth, sleepers, takeover
 from spend import spend
 from turns import reads, reuse
@@ -26,6 +27,8 @@ GROUPS = {
         bulk,
     )
 }
+
+GROUPS |= {g.__name__: g for g in (page, unwatched)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(GROUPS):

@@ -113,6 +113,7 @@ class Blueprint(Struct, frozen=True, omit_defaults=True):
     task: str = ""  # for a shell step, the command
     context: dict[str, Any] = {}
     workflow: Workflow | None = field(default=None, name="program")
+    item_count: int | None = None  # under `for_each`: how many items its step has
     history: History | None = None
 
     def calls_a_model(self) -> bool:

@@ -37,6 +37,7 @@ class ActorCreated(_Event, frozen=True, tag="actor_create"):
     capabilities: Capabilities
     behavior: str
     item: str | None = None
+    item_count: int | None = None
 
 
 class MessageSent(_Event, frozen=True, tag="actor_send"):

@@ -53,6 +53,7 @@ def child(actor_id: str, blueprint: Blueprint, first_call: object = None) -> dic
             "context": value(behavior.context),
         },
         settings=json_text(blueprint.settings),
+        item_count=blueprint.item_count,
         task=blueprint.task,
         context=json_text(blueprint.context) if blueprint.context else None,
         workflow=json_text(blueprint.workflow) if blueprint.workflow else None,

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from agentd.actors.blueprint import Blueprint, Step, Workflow
 from agentd.actors.message import Message
 from agentd.actors.records import Launched, Opened, Record, Returned
@@ -64,7 +66,11 @@ class Progress:
 
     def children(self, most: int) -> Iterator[tuple[str, Blueprint]]:
         """The key and blueprint of the next jobs to launch."""
-        return ((key, job.child) for key, job in islice(self.ready.items(), most) if job.child)
+        for key, job in islice(self.ready.items(), most):
+            if job.child and job.stage.step.for_each is not None:
+                yield key, replace(job.child, item_count=len(job.stage.items))
+            elif job.child:
+                yield key, job.child
 
     def _launched(self, child_id: str, key: str) -> None:
         if not (job := self.ready.pop(key, None)):

@@ -2,7 +2,7 @@
 
 do
   -- `child` is {id, name, kind, capabilities, behavior, settings, task, context, workflow,
-  -- isolation, limit, timeout_ms, first_call, item, history}. The root has no `parent`.
+  -- isolation, limit, timeout_ms, first_call, item, item_count, history}. The root has no `parent`.
   function Life.begin(run, parent, customer, child)
     run.actors, run.live = run.actors + 1, run.live + 1
     local actor = Rows.new('actor', child.id, { run = run.id, name = child.name, kind = child.kind,
@@ -36,7 +36,7 @@ do
     end
     Events.emit(actor, 'actor_create', { parent_id = actor.parent or null, child_id = actor.id,
       name = actor.name, kind = actor.kind, customer = customer,
-      item = child.item and Events.summary(child.item),
+      item = child.item and Events.summary(child.item), item_count = child.item_count,
       behavior = Events.summary(child.behavior.prompt) },
       { capabilities = object({}, child.capabilities) })
     Reuse.match(actor, parent, child)
