@@ -1,11 +1,8 @@
 """Makes the README's picture of the page from a real run, against the tests' scripted model."""
 
-import io
 import tempfile
 import threading
 from pathlib import Path
-
-from PIL import Image
 
 from support.browser import chromium, start_ui
 from support.model import WAIT, Model, Say, bash, by_task, call
@@ -62,10 +59,8 @@ def main():
         page.locator(".row", has_text="auth").click()
         page.get_by_text("Nothing to report.").wait_for()
         page.wait_for_timeout(2500)
-        picture = Image.open(io.BytesIO(page.screenshot()))
+        page.screenshot(path=REPOSITORY / "docs/page.png")
         folder.close()
-    few_colours = picture.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE)
-    few_colours.save(REPOSITORY / "docs/page.png", optimize=True)
 
 
 if __name__ == "__main__":

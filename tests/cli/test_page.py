@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from support.browser import CHROMIUM, chromium, start_ui
 from support.model import MODEL, WAIT, Say, bash, by_task, call, in_turn
-from support.processes import eventually, free_port
+from support.processes import eventually, free_port, processes_naming
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not installed")
@@ -135,6 +135,7 @@ def test_the_page_recovers_its_connection_and_leaves_its_runs_to_be_resumed(fold
     page.goto(address)
     press(page, "Approve")
     eventually(lambda: model.open)
+    assert processes_naming(f"{run_id}.sock")
     server.send_signal(signal.SIGINT)
     expect(page.get_by_text("The connection is lost.")).to_be_visible()
     eventually(lambda: "Interrupting" in folder.log.read_text())
@@ -146,9 +147,9 @@ def test_the_page_recovers_its_connection_and_leaves_its_runs_to_be_resumed(fold
     expect(page.get_by_text("The connection is lost.")).to_have_count(0)
     press(page, "Resume")
     expect(page.locator(".card dd")).to_have_text("echo again")
-    eventually(lambda: folder.start("resume", run_id).wait() == 3)  # the page lets go of it
+    eventually(lambda: not processes_naming(f"{run_id}.sock"))  # the page lets go of its Redis
     page.once("dialog", lambda dialog: dialog.accept())
-    press(page, "Cancel run")
+    page.locator(".card", has_text="echo again").get_by_text("Cancel run").click()
     expect(page.locator(".row .badge")).to_have_text("cancelled")
 
 
@@ -171,9 +172,9 @@ def test_the_server_wants_its_token_its_host_and_its_origin(folder, model):
     assert status(f"/actions?{token}", cancel, Origin="null") == 403
     assert status(f"/frames?{token}&run=../x") == 400
     assert status(f"/actions?{token}", "{") == 400
-    assert folder.events(run_id, "run_complete") == []
+    assert folder.events(run_id)[-1]["type"] == "run_pause"
     assert status(f"/actions?{token}", cancel, Origin=f"http://{address.netloc}") == 200
-    assert folder.events(run_id, "run_complete") != []
+    assert folder.all_events(run_id)[-1]["status"] == "cancelled"
 
     folder.agentd("ui", "--port", str(address.port), code=2)
     assert "Choose another --port" in folder.stderr

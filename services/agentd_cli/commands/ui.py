@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 from contextlib import AsyncExitStack
+from functools import cache
 from urllib.parse import quote
 
 from agentd.backend import open_backend
@@ -17,11 +18,14 @@ _EVERY_ADDRESS = ("0.0.0.0", "::", "")
 
 
 async def ui(host: str, port: int) -> int:
-    token, actions = _token(), Actions(tell)
+    token = _token()
     signals: asyncio.Queue[None] = asyncio.Queue()
     on_stop_signals(lambda: signals.put_nowait(None))
     async with AsyncExitStack() as stack:
-        page = Page(await stack.enter_async_context(open_backend(on_notice=tell)), actions)
+        tell_once = cache(tell)  # every frame would repeat what is wrong with a run's file
+        backend = await stack.enter_async_context(open_backend(on_notice=tell_once))
+        actions = Actions(backend, tell)
+        page = Page(backend, actions)
         try:
             port = await stack.enter_async_context(page.listening(host, port, token))
         except OSError as error:

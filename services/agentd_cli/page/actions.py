@@ -7,7 +7,7 @@ from typing import assert_never
 
 from msgspec import Struct
 
-from agentd.backend import OnNotice, open_backend
+from agentd.backend import Backend, OnNotice, open_backend
 from agentd.errors import AgentdError
 from agentd.runs import Run
 from agentd_cli.page.view import Id
@@ -63,10 +63,10 @@ async def _apply(run: Run, action: Action) -> None:
 
 
 class Actions:
-    """A run is held open only until it stops again, so that commands can go on with it too."""
+    """A run is held open only until it stops again, so that Redis processes do not pile up."""
 
-    def __init__(self, on_notice: OnNotice) -> None:
-        self._on_notice = on_notice
+    def __init__(self, backend: Backend, on_notice: OnNotice) -> None:
+        self._backend, self._on_notice = backend, on_notice
         self._working_on: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -75,11 +75,9 @@ class Actions:
             if action.run in self._working_on:
                 await _apply(self._working_on[action.run][0], action)
                 return
-            backend = await stack.enter_async_context(open_backend(on_notice=self._on_notice))
-            run = await Run.open(backend, action.run)
-            takes_over = not isinstance(action, Cancel) and not await backend.take_up(run.id)
-            if takes_over:
-                await backend.work_on(run.id)
+            takes_over = self._backend.has_died(action.run)
+            opening = open_backend(on_notice=self._on_notice, long_lived=takes_over)
+            run = await Run.open(await stack.enter_async_context(opening), action.run)
             await _apply(run, action)
             if takes_over:
                 working = asyncio.create_task(self._work_until_stopped(run, stack.pop_all()))

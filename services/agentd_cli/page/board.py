@@ -1,6 +1,7 @@
 """The runs that are being looked at, each folded once for all the tabs that show it."""
 
 import asyncio
+import time
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,12 +11,14 @@ from agentd_watcher.live_tails import Listener
 from agentd_watcher.tree import Tree
 
 _MOST_IDLE_ACTORS = 100_000  # in the trees of the runs that no tab has open
+_LAST_EVENTS = 3.0  # seconds that a process which leaves a run has to write its last events
 
 
 class _Followed:
     def __init__(self, backend: Backend, run_id: str) -> None:
         self.tree, self.read = Tree(run_id), backend.event_reader(run_id)
         self.listener, self.lock = Listener(self.tree.tails), asyncio.Lock()
+        self.abandoned_after = 0.0
 
 
 class Board:
@@ -39,8 +42,10 @@ class Board:
             has_died = self.backend.has_died(tree.run_id)  # first, so that no last event is missed
             for event in await followed.read():
                 tree.apply(event)
-            tree.abandoned = has_died
-            is_watched = self._viewers[tree.run_id] > 0
+            if not has_died:
+                followed.abandoned_after = time.monotonic() + _LAST_EVENTS
+            tree.abandoned = time.monotonic() > followed.abandoned_after
+            is_watched = self._viewers[tree.run_id] > 0 and not has_died
             await followed.listener.follow(is_running=is_watched and tree.status == "running")
         return tree
 

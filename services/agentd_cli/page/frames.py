@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from operator import attrgetter
 
 from agentd.actors.events import RunCompleted
@@ -26,9 +27,12 @@ _RUN_COLUMNS |= {"cost": "cost_usd", "started": "started"}
 
 async def runs_frame(board: Board, view: View) -> Json:
     all_ends = {ends.first.run_id: ends for ends in newest_first(await board.backend.runs())}
-    runs = [await summarize(ends, board.tree) for ends in all_ends.values()]
-    unfinished = (id for id, ends in all_ends.items() if not isinstance(ends.last, RunCompleted))
-    trees = [await board.tree(run_id) for run_id in unfinished]
+    runs, trees = [], []
+    for run_id, ends in all_ends.items():
+        with suppress(AgentdError):  # one damaged run does not hide the others
+            runs.append(await summarize(ends, board.tree))
+            if not isinstance(ends.last, RunCompleted):
+                trees.append(await board.tree(run_id))
     in_need = {tree.run_id for tree in trees if tree.stuck or tree.status != "running"}
     filters: dict[str, Callable[[RunSummary], bool]] = {
         "all": lambda run: True,
