@@ -96,6 +96,19 @@ def test_reuse_goes_through_saves_and_placeholders(folder, model):
     assert ["EDITED" in request.task for request in model.requests[2:]] == [True]
 
 
+def test_a_run_on_a_branch_saves_and_reads_in_its_own_copy(folder, model):
+    model.script = lambda request: "ok"
+    folder.repository({"a.txt": "COMMITTED", ".claude/commands/c.md": "Judge @a.txt"})
+    folder.git("config", "user.name", "Test")
+    folder.git("config", "user.email", "test@localhost")
+    folder.write("a.txt", "EDITED")
+    flow = "steps: [{name: s, run: .claude/commands/c.md, isolation: worktree, save: o.txt}]"
+    folder.run(folder.write("flow.yaml", flow), "--branch", "work")
+    assert "COMMITTED" in model.requests[0].task
+    assert folder.git("show", "work:o.txt") == "ok\n"
+    assert not (folder.path / "o.txt").exists()
+
+
 async def test_a_save_that_a_crash_cuts_off_is_written_again(idle_stack):
     stack = idle_stack
     flow = stack.folder.write("flow.yaml", "steps: [{name: s, shell: echo paid, save: out/o.txt}]")

@@ -170,7 +170,7 @@ def _with_inputs(root: Blueprint, options: Options, place: Place, sources: Sourc
             place.at("inputs", name).report(f'the input "{name}" takes a value like {example}.')
     for name in (n for n, value in inputs.items() if value is None and not options.is_check):
         place.at("inputs", name).report(
-            f'the input "{name}" is required. Pass --input {name}=VALUE.'
+            f'the input "{name}" is required. Pass --input {name}=VALUE, or --input-file.'
         )
     return replace(root, workflow=replace(root.workflow, inputs=inputs))
 

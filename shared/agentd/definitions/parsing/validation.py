@@ -10,7 +10,7 @@ from agentd.definitions.parsing.schema import CapabilityKeys, GrantKeys, Keys, P
 from agentd.errors import suggest
 
 K = TypeVar("K", bound=Keys)
-_CLAUDE_CODE_ONLY = ("agent", "background", "context", "isolation", "memory", "skills")
+_CLAUDE_CODE_ONLY = ("agent", "background", "context", "memory", "skills")
 _NESTED: dict[object, type[Keys]] = {
     "capabilities": CapabilityKeys,
     "files": GrantKeys,
