@@ -169,9 +169,7 @@ async def test_the_machines_own_proxy_is_used(use, site, monkeypatch):
 
 
 async def test_fetch_gives_markdown_and_says_what_it_cannot_give(use, site):
-    page = (
-        "<meta charset=latin-1><title>Café</title><script>x()</script><h1>a_b</h1><a href=b>c</a>"
-    )
+    page = "<meta charset=latin-1><title>Café</title><script>x()</script><h1>a_b</h1><ul><li><a href=b>c</a><li>d</ul>"
     site.pages["/a/"] = (200, HTML, page.encode("latin-1"))
     site.pages["/a.pdf"] = (200, {}, pdf("One", "Two"))
     site.pages["/gone"] = (404, HTML, b"<p>Not here")
@@ -183,7 +181,7 @@ async def test_fetch_gives_markdown_and_says_what_it_cannot_give(use, site):
     markdown, second, *errors = await use(
         *(fetch(f"{site.url}/{path}") for path in paths), capabilities={"network": [site.host]}
     )
-    assert markdown == f"Café\n\n# a_b\n\n[c]({site.url}/a/b)"
+    assert markdown == f"Café\n\n# a_b\n\n- [c]({site.url}/a/b)\n- d"
     assert second == "[Page 2 of 2]\nTwo"
     causes = ("HTTP 404.\nNot here", "10 redirects", "not an http", "not text", "50 MB")
     for text, cause in zip(errors, causes, strict=True):

@@ -33,7 +33,8 @@ def _convert(html: bytes, charset: str | None, url: str) -> str:
 
     sys.setrecursionlimit(20_000)  # tags that are never closed nest deeply
     charset = charset or EncodingDetector.find_declared_encoding(html, is_html=True)
-    page = BeautifulSoup(decoded(html, charset), "html.parser")
+    # Python's own parser does not know that </li>, </td> and </p> may be left out.
+    page = BeautifulSoup(decoded(html, charset), "lxml")
     for element in page.select(_NOT_CONTENT):
         element.decompose()
     for base in page.select("base[href]", limit=1):
