@@ -26,6 +26,7 @@ from agentd.backend import (
 )
 from agentd.errors import AgentdError
 from agentd.store.refusals import refusal
+from agentd.tools.served_functions import ServedFunctions
 from agentd_embedded import key_files
 from agentd_embedded.run_folder import Origin, RunFolder
 from agentd_embedded.server_folder import ServerFolder
@@ -43,7 +44,7 @@ class Embedded:
 
     def __init__(self, stack: AsyncExitStack, on_notice: OnNotice, *, long_lived: bool) -> None:
         self._stack, self._on_notice, self._long_lived = stack, on_notice, long_lived
-        self._home = environment.home()
+        self._home, self.functions = environment.home(), ServedFunctions()
         self.saved_work_folder = environment.saved_work_folder(self._home, embedded=True)
         self._sessions: dict[Path, Session] = {}  # by the server's folder
         self._session_of_run: dict[str, Session] = {}
@@ -85,6 +86,8 @@ class Embedded:
 
         host, uses_api = placement.host, definition.uses_the_api()
         assert host
+        if uses_api:
+            host.require_key()
         require_workspace(Path(host.root, definition.setup.workspace))
         for mount in (path for path in definition.setup.mounts if not Path(path).exists()):
             raise AgentdError(f"{mount} does not exist, so it cannot be mounted.")
@@ -198,7 +201,7 @@ class Embedded:
     def _open(self, folder: RunFolder) -> AbstractAsyncContextManager["Session"]:
         from agentd_embedded.session import Session
 
-        return Session(folder.server(), folder.origin(), self._on_notice).open()
+        return Session(folder.server(), folder.origin(), self.functions, self._on_notice).open()
 
     async def _write_events(self) -> None:
         for session in list(self._sessions.values()):

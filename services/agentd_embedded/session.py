@@ -13,8 +13,10 @@ from agentd.backend import OnNotice
 from agentd.errors import AgentdError
 from agentd.store import commands, queries, server
 from agentd.store.connection import Connection
+from agentd.store.function_server import serving_functions
 from agentd.store.refusals import Refused
 from agentd.tools.host import Host
+from agentd.tools.served_functions import ServedFunctions
 from agentd_embedded.redis_process import RedisProcess
 from agentd_embedded.run_folder import Origin, RunFolder
 from agentd_embedded.server_folder import ServerFolder
@@ -37,8 +39,10 @@ class Session:
 
     redis: Connection
 
-    def __init__(self, folder: ServerFolder, origin: Origin, on_notice: OnNotice) -> None:
-        self._stack = AsyncExitStack()
+    def __init__(
+        self, folder: ServerFolder, origin: Origin, functions: ServedFunctions, on_notice: OnNotice
+    ) -> None:
+        self._stack, self._functions = AsyncExitStack(), functions
         self._folder, self._origin, self._on_notice = folder, origin, on_notice
         self._server = RedisProcess(folder, origin.root, on_notice)
         self.own_runs: set[str] = set()  # those that this process sees to
@@ -71,6 +75,7 @@ class Session:
         await server.make_ready(self.redis)
         await self._recover_if_unattended()
         self._stack.push_async_callback(self._finish)
+        await self._stack.enter_async_context(serving_functions(self.redis, self._functions))
 
     def _new_connection(self) -> AbstractAsyncContextManager[Connection]:
         advice = f"Its files are in {self._folder.path}. Check that their disk has room."
@@ -118,7 +123,9 @@ class Session:
             await self._recover(await self._running_runs(), going_on=self.own_runs)
             redis = await stack.enter_async_context(self._new_connection())
             home = Path(self._origin.home)
-            self._worker = build_worker(stack, redis, host, home, uses_api=uses_api)
+            self._worker = build_worker(
+                stack, redis, host, home, uses_api=uses_api, functions=self._functions
+            )
             stack.push_async_callback(_cancel, self._start_duty(self._mirror.serve()))
             self._has_tried_to_work.set()
             await self._worker.serve()

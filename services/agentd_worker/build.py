@@ -1,12 +1,14 @@
 """Putting a worker together from its parts."""
 
+import resource
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from agentd import environment
 from agentd.store.connection import Connection
 from agentd.tools.host import Host
+from agentd.tools.served_functions import ServedFunctions
 from agentd.tools.toolbox import Toolbox
 from agentd_worker.context import WorkerContext
 from agentd_worker.worker import Worker
@@ -22,6 +24,7 @@ def build_worker(
     *,
     concurrency: int = CONCURRENCY,
     uses_api: bool = True,
+    functions: ServedFunctions | None = None,
     on_tick: Callable[[], object] = lambda: None,
 ) -> Worker:
     """Give it a `redis` of its own: closing that hands its actors on. `stack` closes the rest."""
@@ -31,4 +34,14 @@ def build_worker(
 
         api = AnthropicApi(concurrency)
         stack.push_async_callback(api.close)
-    return Worker(WorkerContext(redis, Toolbox(host, watcher_home), api), concurrency, on_tick)
+    _allow_many_open_files()
+    context = WorkerContext(redis, Toolbox(host, watcher_home), api, functions or ServedFunctions())
+    return Worker(context, concurrency, on_tick)
+
+
+def _allow_many_open_files() -> None:
+    """Each open call is a socket."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -11,6 +11,7 @@ from agentd.actors.events import Event, RunStarted
 from agentd.actors.keys import RequestKey
 from agentd.errors import AgentdError
 from agentd.tools.host import Host
+from agentd.tools.served_functions import ServedFunctions
 
 if TYPE_CHECKING:  # `ls` and `watch` do without the Redis client, which is slow to import
     from agentd.store.connection import Connection
@@ -40,6 +41,7 @@ class Placement(NamedTuple):
 class Backend(Protocol):
     has_standing_workers: bool  # if not, a run moves only while a client works on it
     saved_work_folder: Path
+    functions: ServedFunctions  # this process serves their calls, for every run that it can reach
 
     async def place(self, workspace: str | None, *, unsandboxed: bool = False) -> Placement:
         """Where a new run would work."""

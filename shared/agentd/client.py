@@ -1,14 +1,47 @@
-"""The Python API: submitting runs, and reaching their actors. The command line is built on it."""
+"""The Python API: submitting runs, and reaching their actors."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace as with_options
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
-from agentd.backend import Backend, OnNotice, open_backend
-from agentd.errors import AgentdError
+from msgspec.structs import replace
+
+from agentd.actors.events import RunPaused, RunStopped
+from agentd.actors.keys import RequestKey, work_of
+from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.backend import Backend, OnNotice, Placement, RunEnds, open_backend
+from agentd.definitions.load import Options, load
+from agentd.errors import AgentdError, suggest
+from agentd.library.agent import Agent
+from agentd.library.function import as_functions
+from agentd.library.program import Program
+from agentd.library.values import as_input, as_json
 from agentd.runs import Run
+from agentd.store.encoding import json_text
 from agentd.store.refusals import refusal
+
+T = TypeVar("T")
+STATUSES = ("running", "paused", "interrupted", "completed", "failed", "cancelled")
+
+
+class ProgramOptions(TypedDict, total=False):
+    model: str | None
+    cost_limit: float | None
+    workspace: str | Path | None
+    network: bool | Sequence[str]
+    mounts: Sequence[str]
+    batch: bool
+    script: str | Path | list[Any] | None  # a file, or the list that it would hold
+
+
+class SubmitOptions(ProgramOptions, total=False):
+    text: str | None
+    inputs: Mapping[str, Any] | None
+    branch: str | None
+    key: str | None
+    data: Any
 
 
 class Client:
@@ -18,56 +51,116 @@ class Client:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, url: str | None = None, *, on_outage: OnNotice = lambda _: None
+        cls,
+        url: str | None = None,
+        *,
+        tools: Iterable[Callable[..., Any]] = (),
+        on_outage: OnNotice = lambda _: None,
     ) -> AsyncIterator[Self]:
-        """`url` defaults to AGENTD_REDIS_URL. With neither, runs are embedded in this process."""
+        """`url` defaults to AGENTD_REDIS_URL. With neither, runs are embedded in this process.
+
+        The client serves the calls of `tools`, and of the tools of the agents that it submits.
+        """
+        functions = as_functions(tools)
         async with open_backend(url, on_outage, long_lived=True) as backend:
+            backend.functions.add(functions)
             yield cls(backend)
+
+    @overload
+    async def submit(
+        self, file: Agent[T], input: Any = "", **options: Unpack[SubmitOptions]
+    ) -> Run[T]: ...
+
+    @overload
+    async def submit(
+        self, file: str | Path | None = None, input: Any = "", **options: Unpack[SubmitOptions]
+    ) -> Run[Any]: ...
 
     async def submit(
         self,
-        file: str | Path | None = None,
-        *,
-        text: str | None = None,
-        input: str = "",
-        inputs: Mapping[str, Any] | None = None,
-        model: str | None = None,
-        cost_limit: float | None = None,
-        workspace: str | None = None,
-        network: bool | Sequence[str] = False,
-        mounts: Sequence[str] = (),
-        script: str | Path | None = None,
-        batch: bool = False,
-        branch: str | None = None,
-    ) -> Run:
-        """Starts a task or workflow file, or a task given word for word as `text`."""
-        from agentd.definitions.load import Options, load  # slow to import
+        file: Agent[Any] | str | Path | None = None,
+        input: Any = "",
+        **options: Unpack[SubmitOptions],
+    ) -> Run[Any]:
+        """Starts an agent, a task or workflow file, or a task given word for word as `text`.
 
+        With `key`, it gives the same run for the same key. `data` is for the run's functions.
+        """
+        text, data = options.get("text"), json_text(as_json(options.get("data"), "data"))
         if (file is None) == (text is None):
-            raise AgentdError("Give submit either a file, or a task as text.")
-        placement = await self._backend.place(workspace)
-        options = Options(
-            input=input,
-            inputs=inputs or {},
-            model=model,
-            cost_limit=cost_limit,
-            workspace=placement.workspace,
-            network=network,
-            mounts=mounts,
-            batch=batch,
-            script=Path(script) if script else None,
-            branch=branch,
+            raise AgentdError("Give submit either an agent or a file, or else a task as text.")
+        if len(data.encode()) > MAX_BYTES:
+            raise AgentdError(f"The data is {TOO_LARGE}.")
+        placement, given = await self._place(options, SubmitOptions.__annotations__)
+        given = with_options(
+            given,
+            input=as_input(input),
+            inputs=options.get("inputs") or {},
+            branch=options.get("branch"),
         )
-        definition = load(Path(file or "task.md"), options, placement.host, text)
-        return await Run.start(self._backend, definition, placement)
+        if isinstance(file, Agent):
+            self._backend.functions.add(file.functions)
+            definition, parse = file.define(given, placement.host), file.parse
+        else:
+            definition, parse = load(Path(file or "task.md"), given, placement.host, text), None
+        definition = replace(definition, setup=replace(definition.setup, data=data))
+        is_scripted = definition.setup.script is not None
+        key = RequestKey.of(options.get("key"), work_of(definition.root), data, is_scripted)
+        return await Run.start(self._backend, definition, placement, key, parse)
+
+    @asynccontextmanager
+    async def program(self, key: str, **options: Unpack[ProgramOptions]) -> AsyncIterator[Program]:
+        """Makes the code inside the `async with` the root of a run."""
+        placement, given = await self._place(options, ProgramOptions.__annotations__)
+        async with Program.open(self._backend, key, given, placement) as program:
+            yield program
+
+    async def _place(
+        self, options: ProgramOptions, known: Iterable[str]
+    ) -> tuple[Placement, Options]:
+        for name in options.keys() - set(known):
+            raise AgentdError(f'There is no option "{name}". {suggest(name, known)}')
+        workspace, script = options.get("workspace"), options.get("script")
+        placement = await self._backend.place(str(workspace) if workspace else None)
+        return placement, Options(
+            model=options.get("model"),
+            cost_limit=options.get("cost_limit"),
+            workspace=placement.workspace,
+            network=options.get("network", False),
+            mounts=options.get("mounts", ()),
+            batch=options.get("batch", False),
+            script=Path(script) if isinstance(script, str) else script,
+            functions=self._backend.functions.specs(),
+        )
 
     async def run(self, run_id: str) -> Run:
         """A run that exists already."""
         return await Run.open(self._backend, run_id)
 
-    async def send(self, actor_id: str, payload: Any, *, urgent: bool = False) -> None:
+    async def runs(self, status: str | None = None) -> list[Run]:
+        """Those that `agentd ls` lists, the newest first, or only those with that status."""
+        if status not in (None, *STATUSES):
+            raise AgentdError(f'There is no status "{status}". {suggest(str(status), STATUSES)}')
+        found = sorted(await self._backend.runs(), key=lambda ends: ends.first.timestamp)
+        return [
+            Run(self._backend, ends.first.run_id, ends.first.actor_id)
+            for ends in reversed(found)
+            if status is None or status in self._statuses(ends)
+        ]
+
+    def _statuses(self, ends: RunEnds) -> set[str]:
+        """A run that was interrupted is paused too."""
+        if isinstance(ends.last, RunStopped):
+            was_interrupted = isinstance(ends.last, RunPaused) and ends.last.reason == "interrupted"
+            return {"paused", "interrupted"} if was_interrupted else {ends.last.status}
+        has_died = self._backend.has_died(ends.first.run_id)
+        return {"paused", "interrupted"} if has_died else {"running"}
+
+    async def send(
+        self, actor_id: str, payload: Any, *, urgent: bool = False, key: str | None = None
+    ) -> None:
         """A message from `human`: text, or any JSON value. An urgent one joins the current turn."""
-        await (await self._run_of(actor_id)).send(payload, to=actor_id, urgent=urgent)
+        await (await self._run_of(actor_id)).send(payload, to=actor_id, urgent=urgent, key=key)
 
     async def decide(
         self,

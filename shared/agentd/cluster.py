@@ -15,13 +15,15 @@ from agentd.errors import AgentdError
 from agentd.store import commands, queries, removal, server
 from agentd.store.connection import Connection
 from agentd.store.event_cursor import EventCursor
+from agentd.store.function_server import serving_functions
+from agentd.tools.served_functions import ServedFunctions
 
 
 class Cluster:
     has_standing_workers = True
 
     def __init__(self, redis: Connection) -> None:
-        self._redis = redis
+        self._redis, self.functions = redis, ServedFunctions()
         self.saved_work_folder = environment.saved_work_folder(environment.home(), embedded=False)
 
     @classmethod
@@ -31,7 +33,9 @@ class Cluster:
             on_notice(f"Waiting for Redis: {why}")
 
         async with Connection.open(url, on_outage=on_outage) as redis:
-            yield cls(redis)
+            self = cls(redis)
+            async with serving_functions(redis, self.functions):
+                yield self
 
     async def place(self, workspace: str | None, *, unsandboxed: bool = False) -> Placement:
         if unsandboxed:

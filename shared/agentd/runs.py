@@ -1,11 +1,13 @@
 """One run, as a client sees it: following it, steering it, and going on with it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from itertools import chain, repeat
-from typing import Any, NamedTuple, Self
+from typing import Any, Generic, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
+from typing_extensions import TypeVar
 
 from agentd import environment
 from agentd.actors.blueprint import Behavior, Definition, Setup
@@ -28,6 +30,9 @@ from agentd.store.refusals import refusal
 from agentd.text import well_formed
 from agentd.waiting import Waiting, last_requests
 
+T = TypeVar("T", default=Any)
+Parser = Callable[[Any, str], Any]  # from a stored result and its actor's id to the user's type
+
 
 class StoredActor(NamedTuple):
     """What events do not say of an actor. It is gone once the run's retention has passed."""
@@ -37,10 +42,15 @@ class StoredActor(NamedTuple):
     conversation: list[Record]
 
 
-class Run:
-    def __init__(self, backend: Backend, run_id: str, root_id: str) -> None:
+class Run(Generic[T]):
+    def __init__(
+        self, backend: Backend, run_id: str, root_id: str, parse: Parser | None = None
+    ) -> None:
         self.id, self.root_id = run_id, root_id
-        self._backend = backend
+        self._backend, self._parse = backend, parse
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}>"
 
     @classmethod
     async def start(
@@ -49,16 +59,17 @@ class Run:
         definition: Definition,
         placement: Placement,
         key: RequestKey | None = None,
-    ) -> Self:
+        parse: Parser | None = None,
+    ) -> "Run[Any]":
         """With a key that has started a run already, it gives that run."""
         run_id, root_id = await backend.start(definition, placement, key)
         assert root_id
         if key:
             await backend.take_up(run_id)
-        return cls(backend, run_id, root_id)
+        return cls(backend, run_id, root_id, parse)
 
     @classmethod
-    async def open(cls, backend: Backend, run_id: str) -> Self:
+    async def open(cls, backend: Backend, run_id: str) -> "Run[Any]":
         if run_id.replace("-", "").isalnum():
             redis = await backend.connection(run_id)
             if root_id := await queries.run_field(redis, run_id, "root"):
@@ -91,15 +102,20 @@ class Run:
             elif not cursor.has_more:
                 await asyncio.sleep(pause)
 
-    async def result(self) -> Outcome:
+    async def result(self) -> Outcome[T]:
         """Waits until the run has finished or paused."""
         pauses = _pauses()
         while True:
             stop, seq = await queries.stop_and_seq(await self._redis(), self.id)
             if stop:
-                return Outcome.at(stop)
+                return self._typed(Outcome.at(stop))
             await wait_for_event(await self._redis(), self.id, seq)
             await asyncio.sleep(next(pauses))
+
+    def _typed(self, outcome: Outcome[Any]) -> Outcome[T]:
+        if self._parse and outcome.status == "completed":
+            return replace(outcome, result=self._parse(outcome.result, self.root_id))
+        return outcome
 
     async def status(self) -> str:
         """`running`, `paused`, or how it ended."""
@@ -113,10 +129,7 @@ class Run:
 
     async def waiting(self) -> list[Waiting]:
         """The approvals and questions that wait for a person."""
-        redis, events = await self._redis(), list[Event]()
-        while page := await queries.events(redis, self.id, events[-1].seq if events else 0):
-            events += page
-        asked = last_requests(events)
+        asked = last_requests(await EventCursor(await self._redis(), self.id).read_all())
         return [each for each in asked if await self.waiting_for(each.actor_id) == each.waiting_for]
 
     async def waiting_for(self, actor_id: str) -> str | None:
@@ -200,12 +213,23 @@ class Run:
         return await commands.resume(await self._redis(), self.id, limit, hosts)
 
     async def follow_up(
-        self, text: str, *, actor_id: str | None = None, cost_limit: float | str | None = None
-    ) -> "Run":
-        """Starts a new run from the conversation of the root, or of another finished agent."""
+        self,
+        text: str,
+        *,
+        actor_id: str | None = None,
+        cost_limit: float | str | None = None,
+        key: str | None = None,
+    ) -> "Run[T]":
+        """Starts a new run from the conversation of the root, or of another finished agent.
+
+        With `key`, it gives the same run however often it is called.
+        """
         placement = await self._backend.placement_of(self.id)
         definition = await self.follow_up_definition(text, actor_id, cost_limit)
-        return await Run.start(self._backend, definition, placement)
+        actor_id = actor_id or self.root_id
+        parse = self._parse if actor_id == self.root_id else None
+        request_key = RequestKey.of(key, actor_id, definition.root.task)
+        return await Run.start(self._backend, definition, placement, request_key, parse)
 
     async def follow_up_definition(
         self, text: str, actor_id: str | None, cost_limit: float | str | None

@@ -1,14 +1,16 @@
 """How a run finished, or where it stands while it is paused."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self
 
 from msgspec import Struct
+from typing_extensions import TypeVar
 
 from agentd.actors.message import Status
 
 if TYPE_CHECKING:
     from agentd.actors.events import RunStopped
 
+T = TypeVar("T", default=Any)
 RunStatus = Literal["completed", "failed", "cancelled", "paused"]
 UNFINISHED = ("running", "paused")
 
@@ -22,11 +24,11 @@ class Handoff(Struct, frozen=True):
     reason: str | None
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, Generic[T], frozen=True):
     run_id: str
     root_id: str
     status: RunStatus
-    result: Any
+    result: T  # unless the run has completed, this is the root's last text, or None
     reason: str | None
     cost_usd: float
     unconfirmed_usd: float

@@ -7,6 +7,7 @@ function transitions.recover(args)
   local run = Run.get(args.run) or refuse('unknown_run', args.run)
   local died_at = run.active_at
   Workers.remove_all()
+  run.program_until = 0
   Saving.delays_stop(run)
   Saving.finish(run, args.changed_files)
   if run.status == 'running' and run.live > 0 and not args.goes_on then

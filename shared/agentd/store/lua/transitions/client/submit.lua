@@ -9,10 +9,11 @@ function transitions.submit(args)
   if Actor.get(args.root.id) then refuse('id_taken') end
   call('SET', 'agentd:format', FORMAT)
   local run = Rows.new('run', args.run,
-    { status = 'running', root = args.root.id, format = FORMAT })
+    { status = 'running', root = args.root.id, format = FORMAT, submitter = CLIENT })
   call('SET', key(run, 'setup'), args.setup)
   call('ZADD', 'agentd:runs', digits(NOW), run.id)
   if args.key then RequestKeys.bind(args.key, run) end
+  if args.root.kind == 'program' then Program.hold(run) end -- until its client takes it over
   Life.begin(run, nil, HUMAN, args.root)
   return { run = run.id, root = run.root }
 end

@@ -1,0 +1,57 @@
+"""The option `--app`: a module whose functions this process serves as tools."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from agentd import environment
+from agentd.errors import AgentdError
+
+if TYPE_CHECKING:
+    from agentd.library.function import Function
+
+
+class App(NamedTuple):
+    functions: "tuple[Function[..., Any], ...]" = ()
+    sources: tuple[Path, ...] = ()  # the files of the modules that it imports, and its own
+
+    def sources_within(self, root: str) -> tuple[str, ...]:
+        """Relative to `root`. Installed packages are left to the protection of environments."""
+        inside = (file.relative_to(root) for file in self.sources if file.is_relative_to(root))
+        return tuple(str(file) for file in inside if "site-packages" not in file.parts)
+
+
+def load_app(name: str | None) -> App:
+    """The tools at the top level of that module, and those of its agents."""
+    if name is None:
+        return App()
+    from agentd.library.agent import Agent  # slow to import
+    from agentd.library.function import Function
+
+    before = set(sys.modules)
+    values = vars(_import(name)).values()
+    functions = [value for value in values if isinstance(value, Function)]
+    functions += (each for v in values if isinstance(v, Agent) for each in v.functions)
+    if not functions:
+        raise AgentdError(f"--app: {name} has no tools. Put @agentd.tool on its functions.")
+    files = (getattr(sys.modules[new], "__file__", None) for new in sys.modules.keys() - before)
+    return App(tuple(functions), tuple(sorted(Path(file).resolve() for file in files if file)))
+
+
+def _import(name: str) -> ModuleType:
+    # Actors may write to the workspace. So it comes last on the path, where it shadows nothing,
+    # and no bytecode is read from it.
+    sys.path.append(str(Path.cwd()))
+    usual_prefix = sys.pycache_prefix
+    sys.pycache_prefix = str(environment.state_folder() / "bytecode")
+    try:
+        return import_module(name.removesuffix(".py").removeprefix("./").replace(os.sep, "."))
+    except Exception as error:
+        raise AgentdError(
+            f"--app: {name} cannot be imported from {Path.cwd()}: {type(error).__name__}: {error}"
+        ) from None
+    finally:
+        sys.pycache_prefix = usual_prefix
