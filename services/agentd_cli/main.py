@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from agentd.errors import AgentdError
+from agentd_cli.app import load_app
 from agentd_cli.output import (
     EXIT_INTERRUPTED,
     EXIT_USAGE,
@@ -56,6 +57,9 @@ InputFiles = Annotated[
 ]
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run commands without bubblewrap, in a sandbox of your own.")
+]
+AppModule = Annotated[
+    str | None, Option("--app", metavar="MODULE", help="Serve this Python module's tools.")
 ]
 HealthPort = Annotated[
     int | None, Option(min=1, max=65535, help="Answer health checks and /metrics on this port.")
@@ -108,6 +112,7 @@ def run(
     json: Json = False,
     quiet: Quiet = False,
     detach: Detach = False,
+    module: AppModule = None,
 ) -> None:
     """Run a task or a workflow, and print its result."""
     from agentd.definitions.load import Options, parse_inputs
@@ -128,7 +133,15 @@ def run(
         branch=branch,
     )
     finish(
-        run(file, prompt, options, Output(json, quiet, detach), unsandboxed=no_sandbox, reuse=reuse)
+        run(
+            file,
+            prompt,
+            options,
+            Output(json, quiet, detach),
+            unsandboxed=no_sandbox,
+            reuse=reuse,
+            app=load_app(module),
+        )
     )
 
 
@@ -140,11 +153,12 @@ def resume(
     json: Json = False,
     quiet: Quiet = False,
     detach: Detach = False,
+    module: AppModule = None,
 ) -> None:
     """Go on with a paused or interrupted run."""
     from agentd_cli.commands.resume import resume
 
-    finish(resume(run, cost_limit, allow_host or [], Output(json, quiet, detach)))
+    finish(resume(run, cost_limit, allow_host or [], Output(json, quiet, detach), load_app(module)))
 
 
 @app.command("continue", epilog='Example: agentd continue run-k3x9 "Now add a test."')
@@ -155,11 +169,12 @@ def follow_up(
     json: Json = False,
     quiet: Quiet = False,
     detach: Detach = False,
+    module: AppModule = None,
 ) -> None:
     """Start a new run from the conversation of a finished agent."""
     from agentd_cli.commands.follow_up import follow_up
 
-    finish(follow_up(id, text, cost_limit, Output(json, quiet, detach)))
+    finish(follow_up(id, text, cost_limit, Output(json, quiet, detach), load_app(module)))
 
 
 @app.command(epilog="Example: agentd retry run-k3x9")
@@ -169,11 +184,12 @@ def retry(
     json: Json = False,
     quiet: Quiet = False,
     detach: Detach = False,
+    module: AppModule = None,
 ) -> None:
     """Run the failed steps and items of a workflow again, keeping the rest."""
     from agentd_cli.commands.retry import retry
 
-    finish(retry(run, cost_limit, Output(json, quiet, detach)))
+    finish(retry(run, cost_limit, Output(json, quiet, detach), load_app(module)))
 
 
 @app.command(epilog="Example: agentd check workflow.yaml")
@@ -370,15 +386,18 @@ def watcher(health_port: HealthPort = None) -> None:
 
 @app.command(epilog="Example: AGENTD_REDIS_URL=redis://127.0.0.1 agentd runner --toolchain rust")
 def runner(
-    toolchain: Annotated[str, Option(metavar="NAME", help="The toolchain that this machine has.")],
+    toolchain: Annotated[
+        str | None, Option(metavar="NAME", help="The toolchain that this machine has.")
+    ] = None,
+    module: AppModule = None,
     concurrency: Annotated[int, Option(min=1, help="Calls to run at once.")] = 8,
     no_sandbox: NoSandbox = False,
     health_port: HealthPort = None,
 ) -> None:
-    """Serve a cluster: run the file and shell tools of a toolchain."""
+    """Serve a cluster: run the tools of a toolchain, or of a Python module."""
     from agentd_cli.commands.runner import runner
 
-    finish(runner(toolchain, concurrency, health_port, unsandboxed=no_sandbox))
+    finish(runner(toolchain, load_app(module), concurrency, health_port, unsandboxed=no_sandbox))
 
 
 @app.command(epilog="Example: agentd doctor")

@@ -3,7 +3,6 @@
 import errno
 import gc
 import os
-import resource
 import signal
 import stat
 import sys
@@ -62,10 +61,6 @@ def prepare_for_long_work() -> None:
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):  # each open call is a socket
-        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def tell(text: str) -> None:

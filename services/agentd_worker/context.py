@@ -14,6 +14,7 @@ from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd.text import well_formed
 from agentd.tools.project.files import ProjectFiles, read_project_files
+from agentd.tools.served_functions import ServedFunctions
 from agentd.tools.threads import in_a_thread
 from agentd.tools.toolbox import Toolbox
 from agentd_worker.tally import Tally
@@ -48,7 +49,14 @@ class Recent(Generic[V]):
 
 
 class WorkerContext:
-    def __init__(self, redis: Connection, toolbox: Toolbox, api: "AnthropicApi | None") -> None:
+    def __init__(
+        self,
+        redis: Connection,
+        toolbox: Toolbox,
+        api: "AnthropicApi | None",
+        functions: ServedFunctions,
+    ) -> None:
+        self.functions = functions  # of the program that this worker is embedded in
         self.redis, self.toolbox, self.api = redis, toolbox, api
         self.shutting_down = False
         self.drafts, self.tally = Drafts(), Tally()

@@ -8,6 +8,23 @@ class AgentdError(Exception):
     """For the user: says where, what, and the fix. It is shown without a traceback."""
 
 
+class Failed(AgentdError):
+    """The agent that a program asked has failed, or was cancelled."""
+
+    def __init__(self, actor_id: str, reason: str) -> None:
+        super().__init__(f"{actor_id} did not complete: {reason}")
+        self.actor_id, self.reason = actor_id, reason
+
+
+class Paused(AgentdError):
+    """A program's run needs money or a person. Nothing that it has done is lost."""
+
+    def __init__(self, run_id: str, reason: str) -> None:
+        fix = "with a higher cost_limit" if reason == "cost_limit" else "once that is seen to"
+        super().__init__(f"{run_id} has paused: {reason}. Run the program again {fix}.")
+        self.run_id, self.reason = run_id, reason
+
+
 class ToolError(Exception):
     """For the model: a tool call that failed, and what to do instead."""
 

@@ -46,7 +46,7 @@ async def _finished_agent(redis: Connection, run_id: str, actor_id: str) -> Blue
         raise refusal("unknown_actor", actor_id)
     actor = await queries.blueprint(redis, actor_id)
     if actor.kind != "agent":
-        kind = "a workflow" if actor.kind == "workflow" else "a shell step"
+        kind = "a shell step" if actor.kind == "shell" else f"a {actor.kind}"
         raise AgentdError(
             f"{actor_id} is {kind}, which has no conversation. Name one of the run's agents:"
             f" `agentd show {run_id}` lists them."

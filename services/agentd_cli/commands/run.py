@@ -15,6 +15,7 @@ from agentd.errors import AgentdError
 from agentd.reuse import with_reuse
 from agentd.runs import Run
 from agentd.tools.host import Host
+from agentd_cli.app import App
 from agentd_cli.output import Output, tell
 from agentd_cli.terminal.follow import follow, refuse_to_detach
 
@@ -27,6 +28,7 @@ async def run(
     *,
     unsandboxed: bool,
     reuse: str | None,
+    app: App,
 ) -> int:
     if (file is None) == (prompt is None):
         raise AgentdError('Give either a file or a task: agentd run FILE, or agentd run -p "TEXT"')
@@ -36,7 +38,10 @@ async def run(
         placement = await backend.place(options.workspace, unsandboxed=unsandboxed)
         workspace = _as_the_workers_see_it(placement)
         options = replace(options, input=given, mounts=mounts, workspace=workspace)
+        backend.functions.add(app.functions)
+        options = replace(options, functions=backend.functions.specs())
         definition = load(file or Path("task.md"), options, placement.host, prompt)
+        definition = app.protect_source(definition, placement.host)
         if reuse is not None:  # the earlier run is closed again, so other commands can open it
             async with open_backend(on_notice=tell) as other:
                 definition = await with_reuse(other, definition, reuse)

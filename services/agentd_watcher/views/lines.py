@@ -24,6 +24,8 @@ _WAITING = {
     "retry": "will retry",
     "cache": "waits for the cache",
     "runner": "waits for a runner",
+    "function": "waits for the program that serves",
+    "program": "waits for its program",
     "slot": "waits for a command slot",
     "merge": "waits to merge",
     "answer": "waits for a person",
@@ -191,6 +193,8 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
         lines.append(f"  To go on: {resume} --cost-limit {higher_limit(tree.root.limit)}")
+    if tree.root and tree.root.kind == "program":
+        return [*lines, "To go on, run its Python program again."]
     if not lines or (asking and needs_resume) or tree.status == "interrupted":
         lines.append(f"To go on: {resume}")
     return lines

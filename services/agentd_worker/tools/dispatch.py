@@ -87,7 +87,7 @@ async def _find(agent: Agent, call: ToolCall, *, has_started: bool) -> AgentTool
 async def _run(
     tool: AgentTool, arguments: Any, invocation: Invocation, *, has_started: bool
 ) -> ToolResult:
-    if has_started and not tool.outlives_worker:
+    if has_started and tool.effect is Effect.AT_MOST_ONCE and not tool.outlives_worker:
         return ToolResult.error(INTERRUPTED, failure="interrupted")
     async with tool.slot(invocation):
         if not has_started:

@@ -6,6 +6,7 @@ from agentd.actors.capabilities import Capabilities
 from agentd.actors.tool_names import ACTOR_TOOLS, is_mcp
 from agentd_worker.agent import Agent
 from agentd_worker.tools import actor
+from agentd_worker.tools.functions import function_tools
 from agentd_worker.tools.invocation import AgentTool
 from agentd_worker.tools.workspace import workspace_tools
 
@@ -20,6 +21,7 @@ async def offered_tools(agent: Agent) -> dict[str, AgentTool]:
         tools.append(actor.read_more)
     if agent.lease.settings.mcp_servers and any(map(is_mcp, whitelist)):
         tools += await agent.worker.mcp.tools(agent)
+    tools += function_tools(agent, whitelist)  # last, since their names win
     return {tool.name: tool for tool in tools}
 
 

@@ -85,6 +85,7 @@ async def _first_hold(worker: WorkerContext, run_id: str, child: Blueprint) -> H
         child.kind != "agent"
         or child.settings.batch
         or child.settings.mcp_servers
+        or child.settings.functions
         or TEMPLATE in child.context
     ):
         return None

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from agentd.actors.capabilities import Capabilities
+from agentd.actors.functions import FunctionSpec
 from agentd.actors.grants import WHOLE_WORKSPACE, Grants
 from agentd.actors.money import Price
 
@@ -13,7 +14,7 @@ Isolation = Literal["worktree", "scratch"]
 DEFAULT_MAX_TOKENS = 32_000
 # In a task's context, this key marks a task whose placeholders a worker has yet to fill in.
 TEMPLATE = "agentd:template"
-Kind = Literal["agent", "workflow", "shell"]
+Kind = Literal["agent", "workflow", "shell", "program"]
 
 
 class Behavior(Struct, frozen=True):
@@ -59,6 +60,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     allowed_commands: tuple[tuple[str, ...], ...] = ()
     withheld: tuple[str, ...] = ()  # MCP tools taken out of a grant for their whole server
     mcp_servers: dict[str, McpServer] = {}
+    functions: tuple[FunctionSpec, ...] = ()
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -118,7 +120,9 @@ class Blueprint(Struct, frozen=True, omit_defaults=True):
 
     def calls_a_model(self) -> bool:
         steps = self.workflow.steps if self.workflow else ()
-        return self.kind == "agent" or any(step.child.calls_a_model() for step in steps)
+        return self.kind in ("agent", "program") or any(
+            step.child.calls_a_model() for step in steps
+        )
 
 
 class ScriptedReply(Struct, frozen=True, omit_defaults=True):
@@ -139,7 +143,8 @@ class Setup(Struct, frozen=True, omit_defaults=True):
 
     script: tuple[ScriptPart, ...] | None = None
     mounts: tuple[str, ...] = ()
-    guarded: tuple[str, ...] = ()  # files that MCP commands name, relative to the workspace root
+    guarded: tuple[str, ...] = ()  # files of MCP commands and --app, from the workspace root
+    data: str = "null"  # JSON that was given to `submit`, for the run's functions
     branch: str | None = None  # on which the run's changes are committed
     earlier_run: str | None = None  # the one that this retries or continues
     default_files: bool = False  # nobody chose the root's `files`

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentd.actors.blueprint import Blueprint, Definition, Setup
+from agentd.actors.functions import FunctionSpec
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.network import hosts_from_option, with_hosts
 from agentd.actors.tool_names import mcp_server_of
@@ -45,7 +46,9 @@ class Options:
     workspace: str | None = None  # relative to the host's root
     network: bool | Sequence[str] = False  # hosts are added to the file's own
     mounts: Sequence[str] = ()
-    script: Path | None = None
+    script: Path | list[Any] | None = None
+    functions: Sequence[FunctionSpec] = ()  # those that may be named as tools
+    keys: Mapping[str, Any] = field(default_factory=dict)  # of a task that has no file
     batch: bool = False
     branch: str | None = None
     is_check: bool = False  # nothing will run, so input may be missing
@@ -55,13 +58,16 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     """With `text`, that is the task, word for word. An AgentdError has a line for each mistake."""
     given, is_literal = well_formed(options.input), text is not None
     problems, loading = Problems(), LoadContext(host, options.sample)
+    loading.functions = {spec.name: spec for spec in options.functions}
     try:
         text = loading.sources.read(file) if text is None else well_formed(text)
     except ValueError as error:
         raise AgentdError(f"{file}:1: the file {error}") from None
     if max(len(given.encode()), len(text.encode()), len(as_text(dict(options.inputs)))) > MAX_BYTES:
         raise AgentdError(f"The input is {TOO_LARGE}. Put it in the workspace, and name the file.")
-    layer, body = _literal(file, text, problems) if is_literal else parse(file, text, problems)
+    layer, body = (
+        _literal(file, text, options, problems) if is_literal else parse(file, text, problems)
+    )
     layer = _overruled(layer, options)
     layers = Layers([layer], [], None, loading)
     name = layer.keys.name or well_formed(
@@ -82,7 +88,9 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
         if body.strip() and not root.task and not options.is_check:
             layer.place.report(f"the task is only {ARGUMENTS}, and no input was given.")
     _review(loading, root, options)
-    script = load_script(options.script, loading.sources, problems) if options.script else None
+    script = None
+    if options.script is not None:
+        script = load_script(options.script, loading.sources, problems)
     problems.raise_any()
     if options.branch is not None:
         check_branch(options.branch, loading, root.settings.workspace)
@@ -100,11 +108,12 @@ def load(file: Path, options: Options, host: Host | None, text: str | None = Non
     return Definition(root, setup, (*problems.notices, *loading.notices))
 
 
-def _literal(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
+def _literal(file: Path, text: str, options: Options, problems: Problems) -> tuple[Layer, str]:
     """Text may come from anybody, so nothing in it is a key or a placeholder."""
     if not text.strip():
         raise AgentdError("The task is empty. Say what the actor should do.")
-    return Layer(TaskKeys.model_construct(), Place(file, problems)), text
+    place = Place(file, problems)
+    return Layer(validate(TaskKeys, dict(options.keys), place), place), text
 
 
 def _review(loading: LoadContext, root: Blueprint, options: Options) -> None:

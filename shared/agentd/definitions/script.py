@@ -25,10 +25,13 @@ class _PartKeys(Keys):
     replies: list[Any] = []
 
 
-def load_script(file: Path, sources: Sources, problems: Problems) -> tuple[ScriptPart, ...]:
-    place = Place(file, problems)
+def load_script(
+    script: Path | list[Any], sources: Sources, problems: Problems
+) -> tuple[ScriptPart, ...]:
+    """From a file, or from the list that a file would hold."""
+    place = Place(script if isinstance(script, Path) else Path("script"), problems)
     try:
-        given = parse_yaml(sources.read(file), place)
+        given = parse_yaml(sources.read(script), place) if isinstance(script, Path) else script
     except ValueError as error:
         place.report(f"the script {error}")
     except BadYaml as error:

@@ -21,7 +21,7 @@ class Reason(Enum):
     TOO_LARGE = "it is too large to save a copy of"
     UNREADABLE = "it cannot be read, so no copy of it can be saved"
     WATCHER = "it holds the events of runs"
-    MCP_COMMAND = "an MCP server runs it outside the sandbox"
+    MCP_COMMAND = "an MCP server or --app runs it outside the sandbox"
     INTERNAL = "it is agentd's own state, or a socket"
     SHARED = "your private copy shares it with other actors"
 

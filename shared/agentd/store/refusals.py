@@ -7,6 +7,8 @@ _REFUSALS = {
     "unknown_run": "There is no run {}. `agentd ls` lists the runs.",
     "run_exists": "The id {} was already in use. Try again.",
     "key_reused": "That key was used for other content in {}. Use a new key for new content.",
+    "program_taken_over": "This program was silent, so another with its key took {} over.",
+    "program_ended": "The program's run has ended: {}.",
     "finished_run": "Run {} has already finished.",
     "unfinished_run": "{0} has not finished. To end it first: agentd cancel {0}",
     "unknown_actor": 'There is no actor "{}". Use the exact id of an actor of this run.',

@@ -1,21 +1,17 @@
 """A worker's own dealings with Redis: its heartbeat, taking actors, and the bell."""
 
-import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
-from redis import RedisError
 
+from agentd.store import bell
 from agentd.store.batches import DueBatch
 from agentd.store.connection import Connection
 from agentd.store.encoding import json_text, paths
 from agentd.store.lease import LeasedActor
 from agentd.store.refusals import LeaseLost
 from agentd.tools.host import Host
-
-_BELL_PATIENCE = 60.0  # a subscription is made anew this often, in case it has died silently
 
 
 class DueSave(Struct, frozen=True):
@@ -58,10 +54,4 @@ class WorkerSession:
 
     async def listen(self, on_ring: Callable[[], object]) -> None:
         """Calls `on_ring` whenever there may be work. Ticks make up for any ring that is lost."""
-        while True:
-            with suppress(RedisError, OSError, TimeoutError):
-                async with self._redis.redis.pubsub() as bell, asyncio.timeout(_BELL_PATIENCE):
-                    await bell.subscribe("agentd:bell")
-                    async for _ in bell.listen():
-                        on_ring()
-            await asyncio.sleep(0.1)
+        await bell.listen(self._redis, "agentd:bell", on_ring)

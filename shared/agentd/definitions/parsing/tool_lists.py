@@ -1,6 +1,7 @@
 """Lists of tools as files write them, Claude Code's files included."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -62,16 +63,16 @@ def _is_anothers(word: str, place: Place) -> bool:
     return is_claude_file(place.file) and not is_a_slip
 
 
-def read_tools(written: list[str], place: Place) -> ToolList:
+def read_tools(written: list[str], place: Place, functions: Collection[str]) -> ToolList:
     found, without_pattern, own = ToolList(), set[str](), own_tool_names()
     for entry in written:
         for word, pattern in _TOOL_AND_PATTERN.findall("*" if entry.lower() in _ALL else entry):
             word = word.strip("\"',")
-            name = _SAME.get(word.lower(), tool_name(word))
+            name = word if word in functions else _SAME.get(word.lower(), tool_name(word))
             if name == "*":
                 found.names += own
                 without_pattern.update(own)
-            elif name in own or is_mcp(name):
+            elif name in own or name in functions or is_mcp(name):
                 found.names.append(name)
                 if pattern in ("", "(*)", "(*:*)", "(:*)", "(**)"):
                     without_pattern.add(name)
@@ -82,7 +83,7 @@ def read_tools(written: list[str], place: Place) -> ToolList:
             elif word.lower() in {*_LACKING, *_SAME} or _is_anothers(word, place):
                 found.lacking.append(word)
             else:
-                place.report(f'unknown tool "{word}". {suggest(word, own)}')
+                place.report(f'unknown tool "{word}". {suggest(word, [*own, *functions])}')
     found.names = list(dict.fromkeys(found.names))
     found.by_pattern = [name for name in found.names if name not in without_pattern]
     return found

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agentd.actors.blueprint import Blueprint
+from agentd.actors.functions import FunctionSpec
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.schema import TaskKeys
 from agentd.definitions.sources import Sources
@@ -28,6 +29,7 @@ class LoadContext:
     sources: Sources = field(default_factory=Sources)
     notices: dict[str, None] = field(default_factory=dict)
     guarded: dict[str, None] = field(default_factory=dict)
+    functions: dict[str, FunctionSpec] = field(default_factory=dict)
     servers: set[str] = field(default_factory=set)
     to_approve: dict[str, Place] = field(default_factory=dict)
     models: set[str] = field(default_factory=set)

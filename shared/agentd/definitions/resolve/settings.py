@@ -17,6 +17,7 @@ from agentd.actors.blueprint import (
 from agentd.actors.grants import within
 from agentd.actors.money import Price, Rates
 from agentd.definitions.resolve.capabilities import resolve_capabilities
+from agentd.definitions.resolve.functions import with_functions
 from agentd.definitions.resolve.isolation import with_isolation
 from agentd.definitions.resolve.layers import Layer, Layers
 from agentd.definitions.resolve.tools import resolve_tools
@@ -34,6 +35,7 @@ def resolve_blueprint(layers: Layers, name: str, kind: Kind) -> Blueprint:
         withheld=tools.withheld,
         allowed_commands=tools.allowed_commands,
     )
+    settings = with_functions(settings, layers, tools.granted)
     behavior = Behavior(_system_prompt(layers) if kind == "agent" else "", tools.whitelist)
     layers.loading.servers |= settings.mcp_servers.keys()
     if kind == "agent":

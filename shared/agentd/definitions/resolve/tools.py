@@ -8,6 +8,7 @@ from agentd.actors.blueprint import Kind, Settings
 from agentd.actors.tool_names import ALL_MCP_TOOLS, covers, is_mcp, mcp_server_of
 from agentd.definitions.parsing.problems import Place
 from agentd.definitions.parsing.tool_lists import ToolList, own_tool_names, read_tools
+from agentd.definitions.resolve.functions import with_default_functions
 from agentd.definitions.resolve.layers import Layer, Layers
 from agentd.placeholders import FOLDER
 from agentd.tools.builtin import builtin_tools
@@ -79,7 +80,7 @@ def _to_approve(layers: Layers) -> list[str]:
     names = []
     for layer in layers.all:
         place = layer.place.at("approve")
-        listed = read_tools(layer.keys.approve, place).names
+        listed = read_tools(layer.keys.approve, place, layers.loading.functions).names
         layers.loading.to_approve |= dict.fromkeys(listed, place)
         names += listed
     return names
@@ -88,16 +89,18 @@ def _to_approve(layers: Layers) -> list[str]:
 def _denied(layers: Layers) -> list[str]:
     names = []
     for layer in layers.all:
-        listed = read_tools(layer.keys.disallowed_tools, layer.place.at("disallowedTools"))
+        place = layer.place.at("disallowedTools")
+        listed = read_tools(layer.keys.disallowed_tools, place, layers.loading.functions)
         names += listed.names + listed.counterparts
     return names
 
 
 def _default_grant(layers: Layers, settings: Settings, kind: Kind) -> list[str]:
     """All that the parent has, or that there is, and that can work here."""
-    names = (
+    above = (
         layers.parent.capabilities.tools if layers.parent else (*own_tool_names(), ALL_MCP_TOOLS)
     )
+    names = with_default_functions(layers, above, kind)
     unusable = _unusable(layers, names, settings, kind)
     for name, problem in unusable.items():
         layers.loading.notice(f"{name} is left out: {problem}")
@@ -124,7 +127,7 @@ def _read(
     """The list as a file writes it, less the tools that there are not here."""
     if written is None:
         return None
-    tools = read_tools(written, place)
+    tools = read_tools(written, place, layers.loading.functions)
     unserved = []
     if kind != "workflow":  # its steps may define the servers
         unserved = [n for n in tools.names if mcp_server_of(n) not in (None, *settings.mcp_servers)]

@@ -10,7 +10,7 @@ FIELDS.actor = {
   -- Who it is
   run = TEXT,
   name = TEXT,
-  kind = TEXT, -- agent, workflow or shell
+  kind = TEXT, -- agent, workflow, shell or program
   parent = TEXT,
   customer = TEXT,
   ordinal = NUMBER, -- its place among the run's actors, by creation
@@ -47,6 +47,7 @@ FIELDS.actor = {
   spoken_to = FLAG, -- it has read a message from `human` in this turn
   asks_about = TEXT, -- the call that waits for approval
   dispatched = TEXT, -- the call that has been handed to a runner
+  awaits = TEXT, -- the call of a Python function that it last waited for
 
   -- Its counterpart in an earlier run, as in lib/reuse.lua
   counterpart = TEXT,
@@ -119,6 +120,11 @@ FIELDS.run = {
   always_approved = TEXT, -- a JSON object: for each tool, the decision that covers all its calls
 
   added_hosts = TEXT, -- that `resume` has allowed, with spaces between them
+
+  -- Its client
+  submitter = TEXT, -- gets the calls of its functions, as in lib/functions.lua
+  program_holder = TEXT, -- these two as in lib/program.lua
+  program_until = NUMBER,
 
   -- Its client's key, as in lib/request_keys.lua
   key_name = TEXT,

@@ -5,7 +5,7 @@ do
   local ENDED = { completed = true, failed = true, cancelled = true }
   -- What only a person can end. With nothing else moving, these pause the run.
   local NEEDS_A_PERSON =
-    { cost_limit = true, api = true, mcp = true, answer = true, approval = true }
+    { cost_limit = true, api = true, mcp = true, answer = true, approval = true, program = true }
 
   function Actor.get(id)
     return Rows.get('actor', id)
@@ -65,6 +65,7 @@ do
   end
 
   function Actor.wake(actor)
+    if actor.kind == 'program' then return Program.review(actor) end
     Actor.move(actor, 'ready')
     Ready.push(actor)
   end

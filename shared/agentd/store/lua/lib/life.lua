@@ -61,8 +61,9 @@ do
       key(actor, 'call'), key(actor, 'first_call'))
     if actor.merge then Merging.leave(actor) end
     if actor.created == 0 then Timers.clear(actor, 'deadline') end
-    -- A workflow keeps what it had not read yet, for `retry`.
-    while actor.kind == 'workflow' and actor.unread_mail + actor.unread_results > 0 do
+    -- A workflow or a program keeps what it had not read yet, for the run that repeats it.
+    local keeps_mail = actor.kind == 'workflow' or actor.kind == 'program'
+    while keeps_mail and actor.unread_mail + actor.unread_results > 0 do
       Turn.open(actor)
     end
     Mail.drop_all(actor)

@@ -11,7 +11,7 @@ do
 
   local function siblings_of(actor)
     local parent = actor.parent and Actor.get(actor.parent)
-    local group = parent and parent.kind == 'workflow' and 'step ' .. actor.name
+    local group = parent and parent.kind ~= 'agent' and 'step ' .. actor.name
       or actor.parent or 'root'
     local lengths = key(Run.of(actor), 'reply_lengths')
     local count, longest = string.match(call('HGET', lengths, group) or '0 0', '(%d+) (%d+)')
