@@ -7,21 +7,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentd import environment
 from agentd.errors import AgentdError
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `agentd --help` imports this file
+    from agentd.actors.blueprint import Definition
     from agentd.library.function import Function
+    from agentd.tools.host import Host
 
 
 class App(NamedTuple):
     functions: "tuple[Function[..., Any], ...]" = ()
     sources: tuple[Path, ...] = ()  # the files of the modules that it imports, and its own
 
-    def sources_within(self, root: str) -> tuple[str, ...]:
-        """Relative to `root`. Installed packages are left to the protection of environments."""
+    def protect_source(self, definition: "Definition", host: "Host | None") -> "Definition":
+        """Installed packages are left to the protection of environments."""
+        from msgspec.structs import replace
+
+        root = host.root if host else Path.cwd()
         inside = (file.relative_to(root) for file in self.sources if file.is_relative_to(root))
-        return tuple(str(file) for file in inside if "site-packages" not in file.parts)
+        own = (str(file) for file in inside if "site-packages" not in file.parts)
+        setup = replace(definition.setup, guarded=(*definition.setup.guarded, *own))
+        return replace(definition, setup=setup)
 
 
 def load_app(name: str | None) -> App:
@@ -42,6 +48,8 @@ def load_app(name: str | None) -> App:
 
 
 def _import(name: str) -> ModuleType:
+    from agentd import environment
+
     # Actors may write to the workspace. So it comes last on the path, where it shadows nothing,
     # and no bytecode is read from it.
     sys.path.append(str(Path.cwd()))
