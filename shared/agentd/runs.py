@@ -188,7 +188,10 @@ class Run(Generic[T]):
 
     async def cancel(self, actor_id: str | None = None, reason: str = "cancelled by human") -> None:
         """Stops the whole run, or one actor and its descendants."""
-        goes_on = actor_id not in (None, self.root_id) and await self._backend.take_up(self.id)
+        if actor_id in (None, self.root_id):  # nothing is left to work on
+            goes_on = not self._backend.has_died(self.id)
+        else:
+            goes_on = await self._backend.take_up(self.id)
         await commands.cancel_by_human(
             await self._redis(),
             actor_id or self.root_id,

@@ -95,7 +95,7 @@ class Function(Generic[P, R]):
                 by_position.append(value)
             else:
                 by_name[parameter.name] = value
-        return partial(self.code, *by_position, **by_name)  # type: ignore[call-arg]
+        return partial(self.code, *by_position, **by_name)  # type: ignore[arg-type]
 
     async def _run(self, bound: Callable[[], Any]) -> Any:
         if inspect.iscoroutinefunction(self.code):
