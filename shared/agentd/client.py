@@ -18,6 +18,7 @@ from agentd.library.agent import Agent
 from agentd.library.function import as_functions
 from agentd.library.program import Program
 from agentd.library.values import as_input, as_json
+from agentd.reuse import with_reuse
 from agentd.runs import Run
 from agentd.store.encoding import json_text
 from agentd.store.refusals import refusal
@@ -40,6 +41,7 @@ class SubmitOptions(ProgramOptions, total=False):
     text: str | None
     inputs: Mapping[str, Any] | None
     branch: str | None
+    reuse: str | None
     key: str | None
     data: Any
 
@@ -106,6 +108,8 @@ class Client:
         definition = replace(definition, setup=replace(definition.setup, data=data))
         is_scripted = definition.setup.script is not None
         key = RequestKey.of(options.get("key"), work_of(definition.root), data, is_scripted)
+        if (earlier := options.get("reuse")) is not None:
+            definition = await with_reuse(self._backend, definition, earlier)
         return await Run.start(self._backend, definition, placement, key, parse)
 
     @asynccontextmanager

@@ -33,9 +33,7 @@ _CACHEABLE_BYTES = 2048  # no model caches a prefix under 512 tokens
 _FRAME_BYTES = 128  # that a frame, or a line of identity, adds to its content
 _PROTECTED_BYTES = 400  # that the list of protected paths seldom exceeds
 _MOST_LISTED = 12
-_DIFFERS_IN_EVERY_RUN = re.compile(
-    r"^((actor|parent|customer)_id|Date|Workspace): .*\n", re.MULTILINE
-)
+_DIFFERS_IN_EVERY_RUN = re.compile(r"^((actor|parent|customer)_id|Date): .*\n", re.MULTILINE)
 
 
 class Preamble(NamedTuple):
