@@ -35,11 +35,18 @@ async def with_reuse(backend: Backend, definition: Definition, earlier: str) -> 
 
 
 async def _last_run(backend: Backend, name: str) -> str:
-    """The latest of that name, or else the latest of all."""
+    """The latest of that name, or else the latest of all. Follow-ups are passed over."""
     starts = [run.first for run in await backend.runs() if backend.is_stored(run.first.run_id)]
-    if not starts:
-        raise AgentdError("There is no earlier run to reuse. Run it once without --reuse.")
-    return max(starts, key=lambda start: (start.name == name, start.timestamp)).run_id
+    starts.sort(key=lambda start: (start.name == name, start.timestamp), reverse=True)
+    for start in starts:
+        [history] = await histories(await backend.connection(start.run_id), [start.actor_id])
+        if not _is_a_follow_up(history):
+            return start.run_id
+    raise AgentdError("There is no earlier run to reuse. Run it once without --reuse.")
+
+
+def _is_a_follow_up(history: list[Record]) -> bool:
+    return any(isinstance(record, Continued) for record in history)
 
 
 async def _record(redis: Connection, run_id: str) -> Recording:
@@ -77,7 +84,7 @@ def _add_agent(
     prompts = [record for record in history if isinstance(record, PromptChanged)]
     if failed:
         recording.add_reason_for_none(agent.child_id, "failed")
-    elif any(isinstance(record, Continued) for record in history):
+    elif _is_a_follow_up(history):
         recording.add_reason_for_none(agent.child_id, "messages")  # it had heard more than its task
     elif prompts and not prompts[0].digest:
         recording.add_reason_for_none(agent.child_id, "older_release")

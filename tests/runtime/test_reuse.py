@@ -6,10 +6,6 @@ import re
 
 import pytest
 
-from agentd.backend import open_backend
-from agentd.definitions.load import Options, load
-from agentd.reuse import with_reuse
-from agentd.runs import Run
 from support.model import MODEL, THOUGHT, WAIT, Say, by_task, call, in_turn
 
 
@@ -31,17 +27,13 @@ def review(request):
 
 
 @pytest.fixture
-async def start_again(stack):
-    async with open_backend(stack.redis.url) as backend:
+def start_again(stack):
+    async def start_again(file="task.md", **options):
+        options = {"reuse": stack.last.id} | options
+        stack.last = await stack.client.submit(stack.folder.path / file, **options)
+        return stack.last
 
-        async def start_again(file="task.md", **options):
-            placement = await backend.place(None)
-            definition = load(stack.folder.path / file, Options(**options), placement.host)
-            definition = await with_reuse(backend, definition, stack.last.id)
-            stack.last = await Run.start(backend, definition, placement)
-            return stack.last
-
-        yield start_again
+    return start_again
 
 
 @pytest.fixture
@@ -134,9 +126,18 @@ async def test_an_actor_that_failed_starts_afresh(stack, model, again):
 
 async def test_the_start_of_a_follow_up_is_not_taken_for_its_whole_story(stack, model, again):
     await stack.run()
-    stack.last = await stack.last.follow_up("Go.")
-    await stack.outcome(stack.last)
-    assert (await again()).reused_calls == 0
+    await stack.outcome(follow_up := await stack.last.follow_up("Go."))
+    assert (await again(reuse="last")).reused_calls == 1
+    assert (await again(reuse=follow_up.id)).reused_calls == 0
+
+
+@pytest.mark.parametrize(("file", "reused"), [("AGENTS.md", 0), ("src/AGENTS.md", 1)])
+async def test_project_instructions_count(stack, model, again, file, reused):
+    model.script = by_task(Go=[call("read", path=stack.folder.write("src/a.txt", "a")), "done"])
+    stack.folder.write(file, "Use tabs.")
+    await stack.run()
+    stack.folder.write(file, "Use spaces.")
+    assert (await again()).reused_calls == reused
 
 
 async def test_summaries_and_shortened_texts_are_reused_too(stack, model, again):

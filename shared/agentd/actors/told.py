@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from agentd.actors import records
 from agentd.actors.message import Message
@@ -86,8 +87,7 @@ class Told:
                 case records.Joined():
                     messages += (text_of(_content(message)) for message in record.messages)
                 case records.Returned():
-                    shown = [record.text, record.attachments, record.instructions]
-                    results.append(text_of([*shown, record.is_error]))
+                    results.append(text_of(replace(record, call_id="", seen={})))
                 case records.Decided() | records.Started():
                     pass  # the model hears of these only through the call's result
                 case _:
