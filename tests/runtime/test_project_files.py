@@ -70,7 +70,8 @@ async def test_an_actor_gets_only_the_project_files_that_are_its_own(
 
 async def test_a_subfolders_instructions_come_with_the_first_file_read_there(stack, model, folder):
     for name, text in {"api": "outer", "api/v1": "inner", "node_modules/x": "foreign"}.items():
-        folder.write(f"{name}/CLAUDE.md", f"RULE-{text}")
+        folder.write(f"{name}/CLAUDE.md", f"RULE-{text} @.env")
+        folder.write(f"{name}/.env", "RULE-secret")
     files = [
         folder.write(name, "") for name in ("api/v1/a", "api/v1/b", "node_modules/x/c", "api/d")
     ]
