@@ -34,10 +34,10 @@ File = Annotated[
     Path | None,
     Argument(metavar="[FILE]", help="A task (.md) or a workflow (.yaml).", readable=False),
 ]
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the beginning of it.")]
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the beginning of it, or `last`.")]
 ActorId = Annotated[str, Argument(metavar="ACTOR", help="An actor's id, or the beginning of it.")]
 AnyId = Annotated[
-    str, Argument(metavar="ID", help="A run's or an actor's id, or the beginning of it.")
+    str, Argument(metavar="ID", help="A run's or an actor's id, the beginning of it, or `last`.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]

@@ -106,8 +106,12 @@ def require_workspace(folder: Path) -> None:
 
 
 async def find(backend: Backend, prefix: str) -> Target:
-    """The one run or actor whose id begins so."""
+    """The one run or actor whose id begins so. `last` is the newest run."""
     prefix = prefix.strip().lower()
+    if prefix == "last":
+        if not (starts := [ends.first for ends in await backend.runs()]):
+            raise AgentdError("There are no runs here yet. Start one with `agentd run FILE`.")
+        return Target(max(starts, key=lambda start: start.timestamp).run_id)
     is_well_formed = prefix.isascii() and prefix.replace("-", "").isalnum()
     found = await backend.matches(prefix) if is_well_formed else []
     found = [target for target in found if (target.actor_id or target.run_id) == prefix] or found
