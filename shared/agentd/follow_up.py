@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from agentd.actors.blueprint import Blueprint, Definition, History
+from agentd.actors.blueprint import Blueprint, Definition, History, Settings
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.records import Continued, PromptChanged, Replied
 from agentd.errors import AgentdError
@@ -25,12 +25,14 @@ async def follow_up_definition(
     [behavior] = await queries.behaviors(redis, [actor_id])
     if cost_limit is None:
         cost_limit = await _cost_limit(redis, actor_id)
+    settings, is_unmerged = await _isolation(redis, actor_id, agent.settings)
     root = replace(
         agent,
+        settings=settings,
         capabilities=replace(agent.capabilities, cost_limit=cost_limit),
         behavior=behavior,
         task=text,
-        history=await _history(redis, actor_id),
+        history=await _history(redis, actor_id, is_unmerged=is_unmerged),
     )
     setup = replace(
         await queries.setup(redis, run_id),
@@ -38,7 +40,8 @@ async def follow_up_definition(
         files=root.capabilities.files,
         earlier_run=run_id,
     )
-    return Definition(root, setup)
+    notice = f"The changes of {actor_id} were never merged, so this run starts without them."
+    return Definition(root, setup, (notice,) if is_unmerged else ())
 
 
 async def _finished_agent(redis: Connection, run_id: str, actor_id: str) -> Blueprint:
@@ -59,11 +62,29 @@ async def _finished_agent(redis: Connection, run_id: str, actor_id: str) -> Blue
     return actor
 
 
-async def _history(redis: Connection, actor_id: str) -> History:
+async def _isolation(redis: Connection, actor_id: str, settings: Settings) -> tuple[Settings, bool]:
+    """An agent that worked in an ancestor's copy stays isolated as that ancestor was.
+
+    Also gives whether its changes have stayed in that copy, or in one around it.
+    """
+    is_unmerged = False
+    owner = await queries.actor_field(redis, actor_id, "copy")
+    while owner:
+        theirs = (await queries.blueprint(redis, owner)).settings
+        is_scratch = theirs.isolation == "scratch"
+        if is_scratch or not settings.isolation:
+            settings = replace(settings, isolation=theirs.isolation, verify=theirs.verify)
+        is_unmerged |= is_scratch or await queries.actor_field(redis, owner, "state") != "completed"
+        owner = await queries.actor_field(redis, owner, "parent_copy")
+    return settings, is_unmerged
+
+
+async def _history(redis: Connection, actor_id: str, *, is_unmerged: bool) -> History:
     records = await queries.history(redis, actor_id)
     if not any(isinstance(record, PromptChanged) for record in records):
         raise AgentdError(f"{actor_id} ended before it had a conversation. Run its task again.")
-    records.append(Continued(actor_id, sum(isinstance(record, Replied) for record in records)))
+    replies = sum(isinstance(record, Replied) for record in records)
+    records.append(Continued(actor_id, replies, is_unmerged))
     start = await queries.actor_field(redis, actor_id, "start")
     return History(tuple(map(encoding.json_text, records)), int(start or 0))
 

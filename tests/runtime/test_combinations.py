@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from support.batches import hurry
-from support.model import MODEL, THOUGHT, Say, call
+from support.model import MODEL, THOUGHT, WAIT, Say, bash, by_task, call
 
 ITEMS, STEPS = 3, 7
 
@@ -80,3 +80,33 @@ async def test_small_limits_with_compaction_images_urgent_mail_and_reuse(stack, 
     await finish(again, 0.05, urgent=False)
     assert len({request.identity() for request in model.requests}) == len(spoken_to)
     hurrying.cancel()
+
+
+@pytest.mark.parametrize("isolation", ["worktree", "scratch"])
+async def test_a_follow_up_stays_as_isolated_as_the_agent_was(stack, model, isolation):
+    model.script = by_task(
+        ROOT=[[call("create", task="CHILD"), WAIT], "done"],
+        CHILD=[bash("touch first"), "ok", bash("touch second"), "ok"],
+    )
+    await stack.run("ROOT", isolation=isolation)
+    child = model.asked("CHILD")[0].identity()
+    assert (await stack.outcome(await stack.last.follow_up("More.", actor_id=child))).result == "ok"
+    is_merged = isolation == "worktree"
+    assert [(stack.folder.path / name).exists() for name in ("first", "second")] == [is_merged] * 2
+    assert ("none of them is in the files" in model.requests[-1].heard) != is_merged
+
+
+async def test_reuse_makes_isolated_changes_again_for_free(stack, model):
+    children = [call("create", task=f"CHILD {n}", isolation="worktree") for n in range(2)]
+
+    def write(request):
+        return call("write", path=re.search(r"CHILD (\d)", request.task)[1], content="made")
+
+    model.script = by_task(ROOT=[[*children, WAIT], "done"], CHILD=[write, "ok"])
+    first = await stack.run("ROOT")
+    for name in "01":
+        (stack.folder.path / name).unlink()
+    again = await stack.client.submit(stack.folder.path / "task.md", reuse="last")
+    outcome = await stack.outcome(again)
+    assert (outcome.reused_calls, outcome.model_calls) == (first.model_calls, 0)
+    assert [stack.folder.read(name) for name in "01"] == ["made", "made"]

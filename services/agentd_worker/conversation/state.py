@@ -23,6 +23,7 @@ _CONTINUED = (
     "The run above has ended, and its other actors are gone. You go on in a new run, with a new"
     " id and a new budget. Files may have changed meanwhile."
 )
+_UNMERGED = "Your earlier changes were made in a private copy, and none of them is in the files."
 
 
 class Exchange(NamedTuple):
@@ -139,7 +140,7 @@ class Conversation:
             self._return(records.Returned(call_id, _NO_RESULT, is_error=True), index)
         self.inherited_replies, self._repeats = record.replies, Repeats()
         self.overflows, self.failed_summaries = 0, []
-        self._say(_CONTINUED)
+        self._say(f"{_CONTINUED} {_UNMERGED}" if record.is_unmerged else _CONTINUED)
 
     def _restart(self, record: records.Compacted, index: int) -> None:
         self._forget()

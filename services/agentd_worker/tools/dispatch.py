@@ -6,7 +6,8 @@ from typing import Any
 
 from agentd.actors.records import Returned, Started, ToolCall
 from agentd.errors import ToolError
-from agentd.store.refusals import Refused
+from agentd.store.lease import LeaseEnded
+from agentd.store.refusals import LeaseLost, Refused
 from agentd.tools.tool import Effect, ToolResult
 from agentd_worker.agent import Agent
 from agentd_worker.tools.approval import needs_approval, require_approval
@@ -29,6 +30,10 @@ async def run_next_calls(agent: Agent) -> None:
     try:
         for call, task in zip(reads, running, strict=True):
             agent.conversation.apply(_store(agent, call, await task))
+    except LeaseEnded:
+        # A call before this one may have returned after the lease had ended. Its result is then in
+        # the conversation and not in Redis, so the worker must not keep the conversation.
+        raise LeaseLost from None
     finally:
         for task in running:
             task.cancel()

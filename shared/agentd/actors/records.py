@@ -53,6 +53,7 @@ class Continued(_Record, frozen=True):
 
     actor_id: str
     replies: int  # among those records
+    is_unmerged: bool = False  # it worked in a private copy, whose changes are not in the files
 
 
 class PromptChanged(_Record, frozen=True, tag="bound"):

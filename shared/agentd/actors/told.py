@@ -88,7 +88,7 @@ class Told:
                     messages += (text_of(_content(message)) for message in record.messages)
                 case records.Returned():
                     results.append(text_of(replace(record, call_id="", seen={})))
-                case records.Decided() | records.Started():
+                case records.Decided() | records.Started() | records.NotStarted():
                     pass  # the model hears of these only through the call's result
                 case _:
                     messages.append(text_of(record))
