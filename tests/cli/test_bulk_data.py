@@ -202,7 +202,8 @@ async def test_results_past_the_limit_are_all_written(stack, keys, later, status
     assert [len(row["result"]) for row in rows_of(stack.folder, name)] == [3_800_000] * 10
 
 
-async def test_retry_reaches_the_failed_items_of_a_nested_workflow_that_completed(stack, model):
+@pytest.mark.parametrize("keys", ["", ", isolation: worktree"])
+async def test_retry_reaches_the_failed_items_of_a_completed_inner_workflow(stack, model, keys):
     broken = {"2b"}
     model.script = lambda request: REFUSAL if said(request) in broken else said(request)
     stack.folder.write(
@@ -211,7 +212,9 @@ async def test_retry_reaches_the_failed_items_of_a_nested_workflow_that_complete
 steps: [{name: i, for_each: [a, b], prompt: "SAY ${{ inputs.n }}${{ item }}", on_failure: continue}]""",
     )
     outcome = await stack.flow(
-        "steps: [{name: o, for_each: [1, 2], run: inner.yaml, with: {n: '${{ item }}'}}]"
+        "steps: [{name: o, for_each: [1, 2], run: inner.yaml, with: {n: '${{ item }}'}"
+        + keys
+        + "}]"
     )
     assert (outcome.status, outcome.failed_items) == ("completed", 1)
     broken.clear()

@@ -42,8 +42,7 @@ class RetryState:
                     self._nested.pop(later.name, None)
                     self._saved.discard(later.name)
                     due.append(later.name)
-        # The steps of an isolated workflow changed only its copy, which was never merged.
-        nested = None if child.settings.isolation else self._nested.get(child.name)
+        nested = self._nested.get(child.name)
         if child.workflow and nested and (kept := nested.get(task_digest(*job))):
             return replace(child, workflow=replace(child.workflow, kept=kept))
         return child
@@ -66,6 +65,10 @@ class RetryState:
             results.setdefault(job[0].name, {})[task_digest(*job)] = result
         for child_id, kept in below.items():
             first, job = self.workflows[child_id]
-            results.get(first[0].name, {}).pop(task_digest(*first), None)
-            nested.setdefault(job[0].name, {})[task_digest(*job)] = kept
+            of_step, isolation = results.get(first[0].name, {}), job[0].settings.isolation
+            # An isolated workflow's steps changed only its copy, which counts once it is merged.
+            is_merged = isolation == "worktree" and task_digest(*first) in of_step
+            of_step.pop(task_digest(*first), None)
+            usable = kept if is_merged or not isolation else KeptResults()
+            nested.setdefault(job[0].name, {})[task_digest(*job)] = usable
         return KeptResults(results, nested, tuple(sorted(self._saved)))
