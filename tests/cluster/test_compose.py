@@ -21,7 +21,7 @@ from support.processes import KEY, REPOSITORY, eventually, free_port
 
 BASE_IMAGE = "agentd-test-base"
 PROFILES = ("--profile", "runner", "--profile", "metrics")
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1500)
 
 
 def works(*command):
@@ -36,15 +36,15 @@ def output(*command, **options):
     return done.stdout.strip()
 
 
-@pytest.fixture
-def base_image(tmp_path):
+@pytest.fixture(scope="module")
+def base_image(tmp_path_factory):
     if not works("docker", "info"):
         pytest.skip("there is no Docker engine")
     if works("docker", "image", "inspect", BASE_IMAGE):
         return BASE_IMAGE
     if os.getuid() or not shutil.which("debootstrap"):
         pytest.skip("making the base image needs root and debootstrap")
-    root = tmp_path / "base"
+    root = tmp_path_factory.mktemp("image") / "base"
     output("debootstrap", "--variant=minbase", "bookworm", root)
     if trusted := ssl.get_default_verify_paths().cafile:  # pip has to trust what this machine does
         shutil.copy(trusted, root / "etc/trusted.pem")
@@ -54,8 +54,28 @@ def base_image(tmp_path):
     return BASE_IMAGE
 
 
+@pytest.fixture(scope="module")
+def layers(base_image):
+    """Keeps the image's layers from one test to the next, so that they are built once."""
+    tag, base = f"agentd-test-layers-{os.getpid()}", f"BASE_IMAGE={base_image}"
+    output(
+        "docker",
+        "build",
+        "-t",
+        tag,
+        "--build-arg",
+        base,
+        "-f",
+        "deploy/Dockerfile",
+        ".",
+        cwd=REPOSITORY,
+    )
+    yield
+    output("docker", "rmi", tag)
+
+
 @pytest.fixture
-def compose(base_image, folder):
+def compose(base_image, layers, folder):
     """Runs Compose in a copy of the checkout that the containers' user cannot write to."""
     program = next(
         (c for c in (["docker", "compose"], ["docker-compose"]) if works(*c, "version")), None
@@ -64,6 +84,7 @@ def compose(base_image, folder):
         pytest.skip("Docker Compose is not installed")
     checkout = folder.root / "checkout"
     shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns(".*", "_", "__pycache__"))
+    shutil.copy(REPOSITORY / ".dockerignore", checkout)
     checkout.chmod(0o555)
     env = {**folder.env, "AGENTD_BASE_IMAGE": base_image}
     env |= {f"AGENTD_{name}_PORT": str(free_port()) for name in ("REDIS", "UI", "PROMETHEUS")}
@@ -113,7 +134,7 @@ def test_a_bare_up_says_what_to_do_and_that_works_as_do_the_page_and_the_profile
 
     variables = "cat /proc/[0-9]*/environ 2>/dev/null; true"
     assert "TRACKER_TOKEN=a $ecret" in compose("exec", "-T", "worker", "sh", "-c", variables)
-    looking = "steps: [{shell: 'env; cat /settings/.env /workspace/.env 2>&1 || true'}]"
+    looking = "steps: [{name: look, shell: 'env; cat /settings/.env /workspace/.env 2>&1 || true'}]"
     seen = folder.agentd("run", folder.write("look.yaml", looking))
     assert "No such file" in seen
     assert "$ecret" not in seen
@@ -122,7 +143,9 @@ def test_a_bare_up_says_what_to_do_and_that_works_as_do_the_page_and_the_profile
     runner = compose(*PROFILES, "ps", "-q", "runner")
     eventually(lambda: inspect(runner, "{{.State.Health.Status}}") == "healthy", 90)
     command = "echo 'int main() { return 0; }' > a.c && gcc a.c && ./a.out && echo compiled"
-    flow = folder.write("c.yaml", json.dumps({"steps": [{"toolchain": "c", "shell": command}]}))
+    flow = folder.write(
+        "c.yaml", json.dumps({"steps": [{"name": "c", "toolchain": "c", "shell": command}]})
+    )
     assert folder.agentd("run", flow).strip() == "compiled"
     port = int(compose.env["AGENTD_PROMETHEUS_PORT"])
     eventually(lambda: "scripted" in get(port, "/api/v1/query?query=agentd_model_calls_total"), 90)
@@ -134,7 +157,6 @@ def test_the_stack_gives_the_exact_answer_though_workers_are_killed_and_cut_off(
     user = os.getuid() or 1000
     os.chown(folder.path, user, -1)
     compose.env |= {"AGENTD_WORKSPACE": str(folder.path), "AGENTD_USER": f"{user}:{user}"}
-    compose("build", "redis")  # the others then come from its layers
     compose("up", "--detach", "redis")
     with Model(inspect(compose.network, "{{(index .IPAM.Config 0).Gateway}}")) as model:
         compose.env["ANTHROPIC_BASE_URL"] = model.url
