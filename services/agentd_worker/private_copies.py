@@ -59,4 +59,4 @@ async def shelve_ended_copies(worker: WorkerContext, run_id: str) -> None:
     if with_folders := await in_a_thread(copies.actors_with_folders):
         for actor_id in await merges.those_that_have_ended(worker.redis, with_folders):
             with suppress(AgentdError, OSError):
-                await in_a_thread(copies[actor_id].shelve)
+                await in_a_thread(partial(copies.shelve, actor_id))

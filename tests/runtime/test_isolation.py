@@ -244,6 +244,17 @@ async def test_a_secret_that_appears_meanwhile_is_neither_replaced_nor_shown(
     assert (folder.path / "other").exists()
 
 
+async def test_no_link_leads_a_merge_or_an_update_out_of_the_files(overtaken, folder):
+    outside = folder.root / "outside"
+    outside.mkdir()
+    cache = f"mkdir d; touch d/CACHEDIR.TAG; ln -s {outside} d/link; mkdir e; touch e/f"
+    by_parent = f"mkdir -p d/link; touch d/link/f; ln -s {outside} e"
+    child = await overtaken(by_parent, cache, "ok", "test -f d/link/f && touch seen")
+    assert child["status"] == "completed"
+    assert (folder.path / "seen").exists()
+    assert not list(outside.iterdir())
+
+
 async def test_grants_hold_in_a_copy_and_scratch_commands_write_what_they_may_read(use, folder):
     for path in ("src/a", "docs/a", "private/a"):
         folder.write(path, "old\n")

@@ -1,5 +1,6 @@
 """What comes between an isolated actor's answer and its end: the merge, or the branch's commit."""
 
+from contextlib import suppress
 from functools import partial
 
 from agentd.actors.blueprint import Setup
@@ -56,6 +57,8 @@ async def _merge(agent: Agent, run: RunWorkspace) -> None:
     notices: list[str] = []
     if await in_a_thread(partial(_land, run, merge, period, notices)):
         await merges.end_merge(lease, "merged", _summary(trial), notices=notices)
+        with suppress(AgentdError, OSError):  # it is tried again when the run stops
+            await in_a_thread(partial(run.copies.shelve, actor.id))
     else:
         await merges.end_merge(lease, "again", "Its parent's files changed just then.")
 

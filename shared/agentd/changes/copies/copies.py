@@ -95,4 +95,10 @@ class Copies:
 
     def actors_with_folders(self) -> list[str]:
         folders = (self.home / "folders").glob("*")
-        return [path.name for path in folders if path.name != BRANCH and not path.suffix]
+        return sorted({path.stem for path in folders} - {BRANCH})
+
+    def shelve(self, actor_id: str) -> None:
+        """Frees the folders of an actor that has ended, also that of a `verify` which it left."""
+        for left in (self.home / "folders").glob(f"{actor_id}.*"):
+            self[left.name].delete()
+        self[actor_id].shelve()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from agentd.protection.rebuilt import rebuilt_folders
 from agentd.protection.rules import Protections, Reason
 from agentd.protection.survey import inode_of, survey, survey_opening_closed
 
+# With more at once, the last is ready no sooner and the first much later.
+_filling_slots = threading.Semaphore(os.cpu_count() or 1)
+
 
 def fill(site: CopySite, store: ContentStore, files: Snapshot) -> None:
     """Writes the files into a folder that does not exist yet."""
@@ -28,7 +32,8 @@ def fill(site: CopySite, store: ContentStore, files: Snapshot) -> None:
     for path, mode in sorted(files.modes.items()):
         if stat.S_ISDIR(mode):
             (top / path).mkdir(parents=True, exist_ok=True)
-    store.check_out(files.tree, site.folder)
+    with _filling_slots:
+        store.check_out(files.tree, site.folder)
     for path, mode in sorted(files.modes.items(), reverse=True):
         if path not in files.unsaved:
             (top / path).chmod(stat.S_IMODE(mode))
@@ -41,6 +46,10 @@ def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapsho
         is_hidden = filling.pins[origin].protection is not Reason.SHARED
         if origin in filling.stand_ins and (is_hidden or path in steps):
             remove(Path(site.folder, path))
+    for path in (path for path, step in steps.items() if not step.old):
+        # What lies in a cache is not among the entries, and may be a link that leads outside.
+        if is_reachable(place := Path(site.folder, path)):
+            remove(place)
     Applier(site.folder, store, Path(site.folder).with_name("aside")).apply(Plan(steps, {}, [], []))
 
 
@@ -109,6 +118,11 @@ def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str,
     for path in snapshot.too_large(touched, None):
         entries[path] = Entry.unsaved(touched.pop(path))
     return entries | store.save_with_modes({path: s.st_mode for path, s in touched.items()})
+
+
+def is_reachable(path: Path) -> bool:
+    """Whether its folder exists, with no link on the way there."""
+    return os.path.realpath(path.parent) == str(path.parent) and path.parent.is_dir()
 
 
 def remove(path: Path) -> None:

@@ -34,7 +34,7 @@ class Merge:
     def __init__(self, copies: Copies, copy_id: str, number: int) -> None:
         self._copies, self._copy, self._number = copies, copies[copy_id], number
         self.target = copies.target_of(copy_id)
-        self.copy_to_verify = f"{copy_id}.verify-{number}"
+        self.copy_to_verify = f"{copy_id}.{number}"
 
     def earlier_trial(self) -> Trial | None:
         """What this attempt had found when its lease ended."""
@@ -79,10 +79,13 @@ class Merge:
             not_ours = {*dropped, *theirs.stand_ins}
             changes = {p: change for p, change in changes.items() if not lies_in(p, not_ours)}
             combined = combine(changes, theirs.files.entries(store), store)
+            assert record.trial
+            ignored = changes.keys() - record.trial.changes.keys()
+            for path in ignored & combined.marked.keys():
+                combined.entries[path] = now[path]
+                del combined.marked[path]
             record.base, record.due = theirs, Snapshot.of(combined.entries, store)
-        assert record.trial
-        combined.marked = {p: n for p, n in combined.marked.items() if p in record.trial.changes}
-        combined.kept -= changes.keys() - record.trial.changes.keys()
+        combined.kept -= ignored
         record.marked = record.marked | combined.marked
         return combined
 

@@ -8,7 +8,7 @@ from agentd.changes.entries import Changes
 from agentd.changes.journal import Pin
 from agentd.changes.snapshot import Snapshot
 
-# Copies are named after their actors, apart from these two.
+# A copy is named after its actor, and one for `verify` is ACTOR.ATTEMPT. These two have no actor.
 WORKSPACE = ""  # the user's own files
 BRANCH = "branch"  # the copy of HEAD in which a run with `--branch` works
 
