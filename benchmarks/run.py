@@ -4,6 +4,7 @@ import sys
 
 from bulk import bulk
 from commands import saving, tools, views
+from isolation import isolation
 from overhead import overhead
 from page import page, unwatched
 from scale import cluster, growth, sleepers, takeover
@@ -22,6 +23,7 @@ GROUPS = {
         views,
         tools,
         saving,
+        isolation,
         reads,
         reuse,
         bulk,

@@ -59,6 +59,7 @@ do
     local actors = salvage_actors(run)
     for _, actor in ipairs(actors) do
       local status = actor.id == run.root and 'failed' or 'cancelled'
+      Merging.give_up_landing(actor)
       if not Actor.has_ended(actor) and not pcall(Life.stop, actor, status, reason) then
         force_end(actor, status, reason)
       end

@@ -7,10 +7,10 @@ do
   local OF_RUN = { events = 'stream', setup = 'string', result = 'string', actors = 'list',
     changed_files = 'string', protections = 'string', backlog = 'list', handoffs = 'list',
     idle = 'zset', stuck = 'zset', timers = 'zset', prefixes = 'set', batches = 'set',
-    outage = 'zset', reply_lengths = 'hash' }
+    outage = 'zset', reply_lengths = 'hash', merges = 'list' }
   local OF_ACTOR = { mailbox = 'stream', history = 'list', children = 'list', answers = 'list',
     behavior = 'hash', capabilities = 'hash', call = 'hash', settings = 'string', said = 'string',
-    first_call = 'string', expected = 'set', queue = 'zset', batched = 'hash' }
+    first_call = 'string', expected = 'set', queue = 'zset', result = 'hash', batched = 'hash' }
 
   local function mistyped(prefix, types)
     local found = {}

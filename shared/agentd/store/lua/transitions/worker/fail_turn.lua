@@ -7,6 +7,7 @@ transitions.fail_turn = fenced(function(actor, args)
   if fault or args.is_damage then
     Damage.fail_run(run.id, fault or args.reason)
   else
+    Merging.give_up_landing(actor)
     Life.stop(actor, 'failed', args.reason)
   end
   return { released = true }
