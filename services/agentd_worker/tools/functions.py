@@ -8,7 +8,6 @@ import msgspec
 
 from agentd.actors.functions import FunctionCall, FunctionSpec
 from agentd.actors.records import ToolCall
-from agentd.errors import ToolError
 from agentd.store.encoding import json_text
 from agentd.tools.tool import Effect, Tool, ToolResult
 from agentd_worker.agent import Agent
@@ -33,27 +32,14 @@ def function_tools(agent: Agent, whitelist: tuple[str, ...]) -> list[AgentTool]:
 def _as_tool(agent: Agent, spec: FunctionSpec) -> AgentTool:
     """A call that is safe to repeat needs no claim, so a function of this process runs at once."""
     runs_here = spec.effect != "at_most_once" and spec.name in agent.worker.functions.by_name
-    is_guarded = spec.name in agent.lease.settings.approve
     return Tool(
         name=spec.name,
         description=spec.description,
         schema=spec.schema,
         effect=_EFFECTS[spec.effect],
         run=_run_here if runs_here else partial(_run_elsewhere, spec),
-        parse=partial(_check, spec) if is_guarded else dict,
         outlives_worker=not runs_here,
     )
-
-
-def _check(spec: FunctionSpec, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Spares a person a call that cannot run. The function's own program checks every call."""
-    from agentd.output_schema import conform  # slow to import
-
-    try:
-        conform(json_text(arguments), spec.schema)
-    except ValueError as miss:
-        raise ToolError(f"Bad arguments: {miss}.") from None
-    return arguments
 
 
 async def _run_here(_: Any, invocation: Invocation) -> ToolResult:
