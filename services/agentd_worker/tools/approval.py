@@ -25,7 +25,7 @@ async def require_approval(agent: Agent, call: ToolCall, tool: AgentTool) -> Non
     if not needs_approval(agent, call, tool):
         return
     if call.id not in agent.conversation.decisions:
-        if tool.parse is dict:  # only its server would check the arguments, once it is approved
+        if tool.parse is dict:  # else only what serves it would check them, after the approval
             await _check_against_schema(call, tool)
         agent.conversation.apply(await agent.lease.ask_approval(call))
     if not (decision := agent.conversation.decisions[call.id]).approved:
