@@ -48,6 +48,12 @@ def resolve_capabilities(
         if layers.parent
         else _as_root(layers, requested, settings)
     )
+    lists_tools = layers.first("tools", layers.own)[0] or layers.granted("tools")[0]
+    if lists_tools and "fetch" in tools and not granted.network:
+        layers.loading.notice(
+            f"{layers.own[0].place.file}: fetch is left out, since there is no network."
+            " Pass --allow-host HOST, or give capabilities.network."
+        )
     if any(layer.keys.permission_mode == "plan" for layer in layers.all):
         return replace(granted, files=read_only(granted.files))
     return granted
