@@ -216,3 +216,9 @@ def test_resume_allows_a_host_to_all_who_did_not_choose_their_network(folder, mo
     assert "is no host" in folder.stderr
     outcome = folder.run(run_id, "--allow-host", site.host, command="resume")
     assert outcome["result"] == "closed pageopen page/"
+
+
+@pytest.mark.parametrize(("keys", "is_told"), [({"tools": "fetch"}, True), ({}, False)])
+def test_a_file_that_names_fetch_is_told_that_it_has_no_network(folder, keys, is_told):
+    printed = folder.agentd("check", folder.task(**keys)) + folder.stderr
+    assert ("--allow-host" in printed) == is_told
