@@ -63,14 +63,23 @@ async def test_a_conflict_comes_back_with_markers_and_the_new_answer_replaces_th
     stack, model, folder
 ):
     folder.write("a", "old\n")
+    edited = threading.Event()
     model.script = by_task(
-        CHILD=[bash("echo child > a"), "FIRST", bash(f"cat a other; {UNMARK} a"), "SECOND"],
-        ROOT=[[isolated("CHILD"), bash("echo parent | tee a > other"), WAIT], "done"],
+        CHILD=[
+            Say(bash("echo child > a"), until=edited),
+            "FIRST",
+            bash(f"cat a other; {UNMARK} a"),
+            "SECOND",
+        ],
+        ROOT=[
+            [isolated("CHILD"), bash("echo parent | tee a > other")],
+            lambda request: edited.set() or WAIT,
+            "done",
+        ],
     )
-    script, edited = model.script, lambda: (folder.path / "other").exists()
-    model.script = lambda r: Say(script(r), delay=0 if edited() or "ROOT" in r.task else 1)
     await stack.run("ROOT")
     marked = "<<<<<<< your version\nchild\n=======\nparent\n>>>>>>> merged meanwhile\nparent"
+    assert "- a, at line 1\n" in heard_by(model, "CHILD")
     assert marked in heard_by(model, "CHILD")
     assert folder.read("a") == "child\nparent\n"
     assert "SECOND" in heard_by(model, "ROOT")
@@ -112,7 +121,8 @@ async def test_verify_sees_the_merged_result_and_its_writes_are_thrown_away(
     await overtaken("touch p", "touch c", "ok", "ls > seen; mv c d", isolation="scratch")
     assert sorted(p.name for p in folder.path.iterdir() if p.is_file()) == ["task.md"]
     await overtaken("touch p", "touch c", "ok", "ls > seen; mv c d", verify=check)
-    assert "BOTH" in heard_by(model, "CHILD")
+    assert "BOTH\nMend the cause" in heard_by(model, "CHILD")
+    assert check in model.requests[0].system
     assert {"c", "p"} <= set(folder.read("seen").split())
     assert {p.name for p in folder.path.iterdir() if p.is_file()} == {"task.md", "seen", "p", "d"}
 

@@ -11,7 +11,7 @@ from agentd.changes.copies.record import Trial
 from agentd.errors import AgentdError, ToolError
 from agentd.store import merges, queries
 from agentd.store.lease import Lease
-from agentd.text import shorten, well_formed
+from agentd.text import well_formed
 from agentd.tools.copy_workspace import files_of
 from agentd.tools.run_workspace import RunWorkspace
 from agentd.tools.threads import in_a_thread
@@ -24,7 +24,6 @@ from agentd_worker.tools.invocation import Invocation
 from agentd_worker.tools.workspace import workspace_tools
 
 _VERIFY_SECONDS = 600
-_VERIFY_OUTPUT = 12_000  # characters that the actor is shown
 _MOST_NAMED = 20
 
 
@@ -49,9 +48,9 @@ async def _merge(agent: Agent, run: RunWorkspace) -> None:
     if actor.merge == "trying":
         trial = await _try(agent, run, merge, trial)
     assert trial
-    if trial.objection:
-        explanation = instructions(f"merge_{trial.reason}").replace("{details}", trial.objection)
-        await merges.end_merge(lease, trial.reason, trial.objection, explanation=explanation)
+    if objection := trial.objection:
+        notice = instructions(f"merge_{objection.reason}").replace("{details}", objection.details)
+        await merges.end_merge(lease, objection.reason, objection.summary, explanation=notice)
         return
     period = await merges.land_merge(lease)
     notices: list[str] = []
@@ -77,8 +76,9 @@ async def _try(agent: Agent, run: RunWorkspace, merge: Merge, earlier: Trial | N
     await in_a_thread(merge.clean_up)
     if not result.is_error:
         return trial
-    said = f"$ {command}\n{shorten(result.text, _VERIFY_OUTPUT)}\n[{result.failure}]"
-    return await in_a_thread(lambda: merge.fail_verification(trial, said))
+    cause = str(result.failure).partition(" from `")[0]  # less the advice that is for a step
+    failure = f"`{command}` failed ({cause}):"
+    return await in_a_thread(lambda: merge.fail_verification(trial, failure, result.text))
 
 
 async def _verify(agent: Agent, command: str, copy_id: str) -> ToolResult:

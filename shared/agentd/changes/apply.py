@@ -14,6 +14,7 @@ from agentd.changes.content_store import ContentStore
 from agentd.changes.entries import Change, Changes, Entry
 from agentd.changes.net import Net, replay
 from agentd.changes.snapshot import LARGEST_FILE
+from agentd.folders import open_below
 from agentd.protection.survey import lineage
 from agentd.text import digest
 
@@ -101,33 +102,44 @@ class Applier:
                 self._clear(path, plan.steps[path])
             self._create({p: step.new for p, step in sorted(plan.steps.items()) if step.new})
         for path, (_, new) in sorted(plan.steps.items(), reverse=True):
-            if new and not new.is_link:
-                (self._top / path).chmod(stat.S_IMODE(new.mode))
+            if new and not new.has_blob:
+                with self._folder_of(path) as (folder, name):
+                    _set_mode(folder, name, new.mode)
+
+    @contextmanager
+    def _folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        """A command may be running beside a merge, and swap a folder for a link after `plan`."""
+        parent, _, name = path.rpartition("/")
+        with open_below(str(self._top), parent, create=create) as folder:
+            yield folder, name
 
     def _clear(self, path: str, step: Change) -> None:
         """Removes what is there, unless the new entry can simply take its place."""
         old, new = step
-        file = self._top / path
         if not old or (new and new.content == old.content and new.is_link == old.is_link):
             return
         if old.is_folder:
-            with suppress(OSError):  # it stays if it holds something that was never saved
-                file.rmdir()
+            # It stays if it holds something that was never saved.
+            with suppress(OSError), self._folder_of(path) as (folder, name):
+                os.rmdir(name, dir_fd=folder)
         elif old.is_unsaved:
             self._aside.mkdir(exist_ok=True)
-            shutil.move(file, self._put_aside(path, old))
+            shutil.move(self._top / path, self._put_aside(path, old))
         elif not new or new.is_folder:
-            file.unlink()
+            with self._folder_of(path) as (folder, name):
+                os.unlink(name, dir_fd=folder)
 
     def _create(self, entries: dict[str, Entry]) -> None:
         contents = self._store.read([e.content for e in entries.values() if e.has_blob])
         for path, entry in entries.items():
-            file = self._top / path
-            (file if entry.is_folder else file.parent).mkdir(parents=True, exist_ok=True)
-            if entry.has_blob:
-                _replace(file, next(contents), entry)
-            elif entry.is_unsaved and not file.exists():
-                shutil.move(self._put_aside(path, entry), file)
+            with self._folder_of(path, create=True) as (folder, name):
+                if entry.is_folder:
+                    with suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=folder)
+                elif entry.has_blob:
+                    _replace(folder, name, next(contents), entry)
+                elif not (self._top / path).exists():
+                    shutil.move(self._put_aside(path, entry), self._top / path)
 
     def provide(self, path: str, entry: Entry, source: Path) -> None:
         """Supplies a file that is too large for the store, for a change that brings it."""
@@ -178,15 +190,26 @@ class Applier:
                     (self._top / folder).chmod(mode)
 
 
-def _replace(file: Path, data: bytes, entry: Entry) -> None:
-    draft = file.with_name(f".agentd-{secrets.token_hex(6)}")
+def _replace(folder: int, name: str, data: bytes, entry: Entry) -> None:
+    draft = f".agentd-{secrets.token_hex(6)}"
     try:
         if entry.is_link:
-            draft.symlink_to(os.fsdecode(data))
+            os.symlink(os.fsdecode(data), draft, dir_fd=folder)
         else:
-            draft.touch(mode=0o600, exist_ok=False)
-            draft.write_bytes(data)
-            draft.chmod(stat.S_IMODE(entry.mode))
-        draft.replace(file)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(draft, flags, 0o600, dir_fd=folder), "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
+
+
+def _set_mode(folder: int, name: str, mode: int) -> None:
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        os.fchmod(descriptor, stat.S_IMODE(mode))
+    finally:
+        os.close(descriptor)

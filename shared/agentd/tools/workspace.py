@@ -3,19 +3,17 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
 from agentd.actors.grants import Access, Grant, Grants, covering, relative, within
 from agentd.errors import ToolError
+from agentd.folders import open_below
 from agentd.links import locate
 from agentd.protection.rules import Protections, Reason, Verdict
 from agentd.protection.survey import join, lineage, makes_a_git_folder
 from agentd.tools.copy_view import CopyView
-
-FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Workspace:
@@ -129,27 +127,12 @@ class Workspace:
 
     def open_folder(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
         """Follows no link, so one that is swapped in after `check` leads nowhere."""
-        return _open_below(self._holder_of(path), self._in_run(path or "."), create=create)
+        return open_below(self._holder_of(path), self._in_run(path or "."), create=create)
 
     def open_parent(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
         """The folder in which the last name of the path can be opened."""
         parent = self._in_run(path.rpartition("/")[0] or ".")
-        return _open_below(self._holder_of(path), parent, create=create)
-
-
-@contextmanager
-def _open_below(top: str, path: str, *, create: bool) -> Iterator[int]:
-    descriptor = os.open(top, FOLDER)
-    try:
-        for name in path.split("/") if path != "." else ():
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=descriptor)
-            above, descriptor = descriptor, os.open(name, FOLDER, dir_fd=descriptor)
-            os.close(above)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+        return open_below(self._holder_of(path), parent, create=create)
 
 
 def about_shared_folders(workspace: Workspace, output: str) -> list[str]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.changes.apply import Applier
-from agentd.changes.copies import landing
+from agentd.changes.copies import landing, objections
 from agentd.changes.copies.copies import Copies
 from agentd.changes.copies.layout import lies_in
 from agentd.changes.copies.record import CopyRecord, Layout, Trial
@@ -16,16 +16,6 @@ from agentd.changes.entries import Changes, compare
 from agentd.changes.net import Net
 from agentd.changes.snapshot import Snapshot
 from agentd.protection.rules import Protections
-from agentd.text import one_line, well_formed
-
-_MOST_NAMED = 30
-_MARKED = "These files have conflict markers. Keep what both sides meant, and remove the markers:"
-_KEPT = (
-    "These could not be given markers, since one side removed them or they are not text. You still"
-    " have your version, and it replaces the other if you answer again:"
-)
-_PROTECTED = "These are hidden or read-only there now, so your changes to them have been dropped:"
-_IN_THE_WAY = "These are in the way there, and cannot be replaced. Put your files elsewhere:"
 
 
 class Merge:
@@ -49,16 +39,15 @@ class Merge:
             record = self._copy.record()
             with self._copy.store(record) as store:
                 changes = self._copy.changes(record, store)
-                unresolved = record.marked and files_with_markers(changes, record.marked, store)
+                unresolved = files_with_markers(
+                    changes if record.marked else {}, record.marked, store
+                )
             record.trial = Trial(self._number, changes)
             protected = [path for path in changes if not _may_write(of_the_target, path)]
             conflicts = protected or self._conflicts(changes)
             if conflicts or unresolved:
                 combined = self._bring_up_to_date(record, protected)
-                marked = {*combined.marked, *(unresolved or ())}
-                others = set(conflicts) - marked - combined.kept - set(protected)
-                lists = {_MARKED: marked, _KEPT: combined.kept, _PROTECTED: protected}
-                objection = _listed(lists | {_IN_THE_WAY: others})
+                objection = objections.conflict(combined, unresolved, protected, conflicts)
                 record.trial = replace(record.trial, objection=objection)
             self._copy.write(record)
             return record.trial
@@ -106,15 +95,12 @@ class Merge:
     def clean_up(self) -> None:
         self._copies[self.copy_to_verify].delete()
 
-    def fail_verification(self, trial: Trial, output: str) -> Trial:
+    def fail_verification(self, trial: Trial, failure: str, output: str) -> Trial:
         """Gives the actor the files on which the check has failed."""
         with self._copy.locked():
             record = self._copy.record()
             combined = self._bring_up_to_date(record, [])
-            conflicts = _listed({_MARKED: combined.marked, _KEPT: combined.kept})
-            record.trial = replace(
-                trial, objection=f"{output}\n{conflicts}".strip(), reason="verify"
-            )
+            record.trial = replace(trial, objection=objections.verify(combined, failure, output))
             self._copy.write(record)
             return record.trial
 
@@ -135,14 +121,3 @@ def _sharing(layout: Layout, large_files: Iterable[str], holder: str) -> Layout:
         shared=layout.shared | dict.fromkeys(large_files, holder),
         stand_ins=layout.stand_ins | dict.fromkeys(large_files, False),
     )
-
-
-def _listed(lists: dict[str, Iterable[str]]) -> str:
-    lines = []
-    for heading, unsorted in lists.items():
-        paths = sorted(unsorted)
-        lines += [heading] if paths else []
-        lines += [f"- {one_line(well_formed(path))}" for path in paths[:_MOST_NAMED]]
-        if len(paths) > _MOST_NAMED:
-            lines.append(f"- and {len(paths) - _MOST_NAMED} more")
-    return "\n".join(lines)

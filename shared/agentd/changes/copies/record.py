@@ -35,13 +35,20 @@ class Filling(Struct, frozen=True):
     stand_ins: list[str]
 
 
+class Objection(Struct, frozen=True):
+    """Why a merge cannot land."""
+
+    reason: Literal["conflict", "verify"]
+    summary: str  # for the user
+    details: str  # for the actor
+
+
 class Trial(Struct, frozen=True):
     """One attempt to merge a copy."""
 
     number: int
     changes: Changes
-    objection: str | None = None  # why it cannot land, for the actor to read
-    reason: Literal["conflict", "verify"] = "conflict"  # of the objection
+    objection: Objection | None = None
     landing: Changes | None = None  # the steps in the parent's files, stored before the first
 
 

@@ -10,6 +10,8 @@ from agentd.changes.net import replay
 from agentd.protection.survey import lineage
 
 _OURS, _THEIRS = "your version", "merged meanwhile"
+_LABELS = (_OURS, "base", _THEIRS)
+_OPENING = f"<<<<<<< {_OURS}".encode()
 _OUTER_MARKER = re.compile(f"^(<{{7}} {_OURS}|>{{7}} {_THEIRS})".encode(), re.MULTILINE)
 _DIVIDER = re.compile(rb"^={7}\r?$", re.MULTILINE)
 _NEW_FOLDER = Entry(0o040755)
@@ -19,6 +21,7 @@ _NEW_FOLDER = Entry(0o040755)
 class Combination:
     entries: dict[str, Entry]
     marked: dict[str, int] = field(default_factory=dict)  # as in CopyRecord
+    lines: dict[str, list[int]] = field(default_factory=dict)  # at which those have conflicts
     kept: set[str] = field(default_factory=set)  # conflicts in which the actor's version stands
 
 
@@ -43,9 +46,11 @@ def _with_markers(
     if ours and theirs and all(e.has_blob and not e.is_link for e in (base, ours, theirs) if e):
         texts = list(store.read([entry.content for entry in (ours, theirs, base) if entry]))
         earlier = texts[2] if base else b""
-        merged, _ = store.merge_texts(earlier, texts[0], texts[1], (_OURS, "base", _THEIRS))
-        if merged is not None:
+        merged, has_conflicts = store.merge_texts(earlier, texts[0], texts[1], _LABELS)
+        if merged is not None and has_conflicts:
             result.marked[path] = sum(len(_DIVIDER.findall(text)) for text in texts[:2])
+            numbered = enumerate(merged.split(b"\n"), 1)
+            result.lines[path] = [n for n, line in numbered if line.startswith(_OPENING)]
             return Entry(ours.mode, store.add(merged))
     result.kept.add(path)
     return ours

@@ -121,7 +121,8 @@ do
     end
     Merging.leave(actor)
     call('DEL', key(actor, 'answers'))
-    Mail.notice(actor, reason, explanation)
+    Mail.notice(actor, reason, explanation .. ' This is refusal ' .. digits(actor.merge_refusals)
+      .. ' of ' .. digits(MOST_REFUSALS) .. ', and at the last you fail.')
     Actor.wake(actor)
   end
 end
