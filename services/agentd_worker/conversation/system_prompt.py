@@ -55,6 +55,8 @@ async def preamble(agent: Agent, tools: Iterable[AgentTool]) -> Preamble:
         agent.identity = "\n".join([*_identity(lease), *await _surroundings(agent)])
         if isolation := lease.settings.isolation or (agent.setup.branch and "worktree"):
             agent.identity += f"\n{instructions(isolation)}"
+        if lease.settings.isolation == "worktree" and lease.settings.verify:
+            agent.identity += f"\nThe merge has to pass this check: {lease.settings.verify}"
     shared = _shared_part(lease.settings, agent.conversation.behavior, tools, agent.project)
     request = msgspec.structs.replace(shared, system=(*shared.system, text_block(agent.identity)))
     name = _digest_of(shared.encode())

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from agentd.actors.grants import Access, within
 from agentd.errors import ToolError
+from agentd.folders import FOLDER
 from agentd.protection.repositories import Repositories
 from agentd.tools.search.gitignore import Ignores
-from agentd.tools.workspace import FOLDER, Workspace
+from agentd.tools.workspace import Workspace
 
 
 @dataclass(slots=True)
