@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import time
 from collections import Counter
@@ -99,12 +100,17 @@ def test_random_writers_with_conflicts_failing_checks_cancels_and_kills(folder, 
 def half_landed(folder):
     """A run that was killed while its merge was being written. Gives its first event."""
     command = f"mkdir out; cd out; seq {MANY} | xargs touch; echo new > ../z"
-    folder.write("z", "old\n")
-    process = folder.start("run", flow(folder, shell=command, isolation="worktree"))
-    while not (folder.path / "out/1").exists():
-        assert process.poll() is None
-    kill(process)
-    return eventually(folder.events)[0]
+    for _ in range(5):  # on a busy machine, the kill can come after the last file
+        shutil.rmtree(folder.path / "out", ignore_errors=True)
+        shutil.rmtree(folder.path / "_", ignore_errors=True)
+        folder.write("z", "old\n")
+        process = folder.start("run", flow(folder, shell=command, isolation="worktree"))
+        while not (folder.path / "out/1").exists():
+            assert process.poll() is None
+        kill(process)
+        if folder.read("z") == "old\n" and folder.events():
+            return folder.events()[0]
+    pytest.fail("no kill came in the middle of a merge")
 
 
 def test_a_merge_that_a_kill_cuts_short_is_finished_even_after_a_cancel(folder, half_landed):

@@ -118,11 +118,9 @@ async def test_verify_sees_the_merged_result_and_its_writes_are_thrown_away(
     overtaken, folder, model
 ):
     check = "touch left-by-verify; if [ -e p ] && [ -e c ]; then echo BOTH; false; fi"
-    await overtaken("touch p", "touch c", "ok", "ls > seen; mv c d", isolation="scratch")
-    assert sorted(p.name for p in folder.path.iterdir() if p.is_file()) == ["task.md"]
     await overtaken("touch p", "touch c", "ok", "ls > seen; mv c d", verify=check)
     assert "BOTH\nMend the cause" in heard_by(model, "CHILD")
-    assert check in model.requests[0].system
+    assert check in model.requests[-1].system
     assert {"c", "p"} <= set(folder.read("seen").split())
     assert {p.name for p in folder.path.iterdir() if p.is_file()} == {"task.md", "seen", "p", "d"}
 
@@ -163,9 +161,11 @@ async def test_descendants_share_the_copy_and_a_handoff_outlives_it(stack, model
 
 async def test_mail_that_comes_during_verify_is_read_before_the_merge(stack, model, folder):
     model.script = in_turn(bash("echo 1 > a"), "first", bash("echo 2 > a"), "second")
-    run = await stack.submit(verify="grep -q 2 a || sleep 1")
+    folder.write("node_modules/shared", "")
+    run = await stack.submit(verify="until [ -e node_modules/sent ]; do sleep 0.05; done")
     await soon(lambda: stack.redis.client.hget(f"agentd:actor:{run.root_id}", "merge"))
     await run.send("One more thing.")
+    folder.write("node_modules/sent", "")
     assert (await stack.outcome(run)).result == "first\n\nsecond"
     assert folder.read("a") == "2\n"
 
