@@ -9,12 +9,13 @@ class Relay:
 
     "lose reply": Redis gets the batch, and the connection closes before its reply.
     "go silent": the same, but that connection stays open and says nothing more.
-    "cut before", "cut after": nothing more ever passes, from before or after that batch.
+    "cut before", "cut after": nothing more passes, from before or after that batch, until `heal`.
     """
 
     def __init__(self, port, at=0, fault=None):
         self._port, self._at, self._fault = port, at, fault
         self.batches, self.struck, self._tasks = 0, asyncio.Event(), set()
+        self._is_healed = False
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._connect, "127.0.0.1", 0)
@@ -26,9 +27,12 @@ class Relay:
         for task in self._tasks:
             task.cancel()
 
+    def heal(self):
+        self._is_healed = True
+
     @property
     def _cut(self):
-        return self.struck.is_set() and self._fault.startswith("cut")
+        return self.struck.is_set() and self._fault.startswith("cut") and not self._is_healed
 
     async def _connect(self, reader, writer):
         self._tasks.add(asyncio.current_task())

@@ -203,13 +203,14 @@ class Connection:
             arguments = (b"0", self.name.encode(), b"%d" % self._batches, transitions)
             try:
                 replies = _replies.decode(await self.persist(partial(self._evaluate, arguments)))
+                answered = list(zip(batch, replies, strict=True))
             except Exception as error:
                 for _, future in batch:
                     _fail(future, error)
                 continue
             if replies[0].lost_writes:
                 self.on_lost_writes()
-            for (_, future), reply in zip(batch, replies, strict=True):
+            for (_, future), reply in answered:
                 self._deliver(future, reply)
         self._sender = None
 
