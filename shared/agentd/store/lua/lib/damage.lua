@@ -60,8 +60,9 @@ do
     for _, actor in ipairs(actors) do
       local status = actor.id == run.root and 'failed' or 'cancelled'
       Merging.give_up_landing(actor)
-      if not Actor.has_ended(actor) and not pcall(Life.stop, actor, status, reason) then
-        force_end(actor, status, reason)
+      if not Actor.has_ended(actor) then
+        local has_stopped = pcall(Life.stop, actor, status, reason) and Actor.has_ended(actor)
+        if not has_stopped then force_end(actor, status, reason) end
       end
     end
     local has_ended = {}

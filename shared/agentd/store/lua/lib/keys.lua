@@ -1,16 +1,42 @@
--- What Redis has to hold for a run and for its actors, and the words for what it does not.
+-- The keys of a run and of an actor, with their types, and the checks for a lost or damaged one.
+-- A key that is not listed here outlives its run.
 
 do
-  local SHARED = { ready = 'stream', suspects = 'stream', timers = 'zset', audits = 'zset',
-    workers = 'zset', ['workers:info'] = 'hash', pulse = 'hash', saving = 'hash',
-    unmirrored = 'set', mirrored = 'zset', runs = 'zset', batches = 'zset' }
-  local OF_RUN = { events = 'stream', setup = 'string', result = 'string', actors = 'list',
-    changed_files = 'string', protections = 'string', backlog = 'list', handoffs = 'list',
-    idle = 'zset', stuck = 'zset', timers = 'zset', prefixes = 'set', batches = 'set',
-    outage = 'zset', reply_lengths = 'hash', merges = 'list' }
-  local OF_ACTOR = { mailbox = 'stream', history = 'list', children = 'list', answers = 'list',
-    behavior = 'hash', capabilities = 'hash', call = 'hash', settings = 'string', said = 'string',
-    first_call = 'string', expected = 'set', queue = 'zset', result = 'hash', batched = 'hash' }
+  local SHARED = {
+    ready = 'stream', suspects = 'stream',
+    timers = 'zset', audits = 'zset', batches = 'zset', workers = 'zset', runs = 'zset',
+    mirrored = 'zset', unmirrored = 'set', removed = 'set',
+    ['workers:info'] = 'hash', pulse = 'hash', saving = 'hash', keys = 'hash',
+  }
+  local OF_RUN = {
+    events = 'stream',
+    setup = 'string', result = 'string', changed_files = 'string', protections = 'string',
+    actors = 'list', backlog = 'list', handoffs = 'list', merges = 'list',
+    idle = 'zset', stuck = 'zset', timers = 'zset', outage = 'zset',
+    prefixes = 'set', batches = 'set',
+    reply_lengths = 'hash', recording = 'hash', project_files = 'hash', sent = 'hash',
+  }
+  local OF_ACTOR = {
+    mailbox = 'stream', expected = 'set', queue = 'zset',
+    history = 'list', children = 'list', answers = 'list',
+    settings = 'string', said = 'string', first_call = 'string',
+    behavior = 'hash', capabilities = 'hash', call = 'hash', batched = 'hash', result = 'hash',
+  }
+
+  local function delete(row_key, types)
+    local keys = { row_key }
+    for part in pairs(types) do keys[#keys + 1] = row_key .. ':' .. part end
+    call('UNLINK', unpack(keys))
+    Rows.forget(row_key)
+  end
+
+  function Keys.delete_run(run)
+    delete(run.key, OF_RUN)
+  end
+
+  function Keys.delete_actor(id)
+    delete('agentd:actor:' .. id, OF_ACTOR)
+  end
 
   local function mistyped(prefix, types)
     local found = {}
@@ -83,6 +109,8 @@ do
     if actor.alarm and not Timers.is_set(actor, 'alarm') then
       return Keys.fault(key(run, 'timers'))
     end
+    local batch_key = actor.batch and 'agentd:batch:' .. actor.batch
+    if batch_key and call('TYPE', batch_key).ok ~= 'hash' then return Keys.fault(batch_key) end
     if actor.listed and not call('ZSCORE', key(run, actor.listed), actor.id) then
       return Keys.fault(key(run, actor.listed))
     end
