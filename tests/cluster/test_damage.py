@@ -52,6 +52,12 @@ def damage(stack, command, run, child):
     return f"agentd:{name}"
 
 
+def hurry_audit(stack, run):
+    """As if it had been quiet for five seconds."""
+    stack.redis.client.hset(f"agentd:run:{run.id}", "active_at", 1)
+    stack.redis.client.zadd("agentd:audits", {run.id: 0})
+
+
 async def final_event(stack, run):
     client, stream = stack.redis.client, f"agentd:run:{run.id}:events"
 
@@ -92,6 +98,8 @@ async def test_a_loss_that_raises_no_error_is_found_when_the_run_is_quiet(stack,
     healthy, _ = await start_family(stack)
     families = [await start_family(stack) for _ in UNNOTICED]
     keys = [damage(stack, each, *family) for each, family in zip(UNNOTICED, families, strict=True)]
+    for run, _ in [(healthy, None), *families]:
+        hurry_audit(stack, run)
     for key, (run, _) in zip(keys, families, strict=True):
         outcome = await stack.outcome(run)
         assert outcome.reason == f"damaged: the Redis key {key} is missing"
@@ -113,6 +121,8 @@ async def test_what_all_runs_share_is_rebuilt(idle_stack, model):
     client.set("agentd:workers", "x")
     client.set("agentd:suspects", "x")
     gate.set()
+    hurry_audit(stack, queues)
+    hurry_audit(stack, sleeps)
     for run in (calls, queues, sleeps):
         assert (await stack.outcome(run)).result == "ok"
     assert not worker.done()
@@ -125,6 +135,7 @@ async def test_a_dead_workers_actor_moves_on_though_its_entry_was_trimmed(stack,
     stack.redis.client.xtrim("agentd:ready", maxlen=0, approximate=False)
     await stack.kill_workers()
     await stack.add_worker()
+    hurry_audit(stack, run)
     assert (await stack.outcome(run)).result == "ok"
 
 

@@ -3,7 +3,7 @@
 -- What a shared key has lost is put back. A fault in the run's own keys fails it.
 
 do
-  local AUDITS, QUIET_MS, PAGE, NEXT_PAGE_MS, RUNS_AT_ONCE = 'agentd:audits', 5000, 100, 100, 20
+  local AUDITS, QUIET_MS, PAGE, NEXT_PAGE_MS, RUNS_AT_ONCE = 'agentd:audits', 5000, 100, 100, 10
 
   local function schedule(run, ms)
     call('ZADD', AUDITS, digits(NOW + ms), run.id)
@@ -68,8 +68,7 @@ do
     run.audit_next = run.audit_next + PAGE
     if run.audit_next < run.actors then return NEXT_PAGE_MS end
     run.audit_next = 0
-    local is_stopping = run.saving > 0 or run.unwanted_batches > 0
-    if run.audit_seq == run.seq and run.audit_moving == 0 and not is_stopping then
+    if run.audit_seq == run.seq and run.audit_moving == 0 and run.moving ~= 0 then
       return Damage.fail_run(run.id, Keys.fault(run.key)) -- its counts hide that nothing moves
     end
     Timers.schedule(run)
