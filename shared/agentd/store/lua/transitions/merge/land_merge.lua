@@ -3,5 +3,6 @@
 transitions.land_merge = fenced(function(actor)
   if actor.merge == 'trying' and Merging.yields_to_mail(actor) then return { released = true } end
   actor.merge = 'landing'
+  Replicas.require_acknowledgement()
   return { period = Saving.note_change(Run.of(actor)) }
 end)
