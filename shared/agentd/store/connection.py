@@ -99,8 +99,8 @@ class Connection:
         self._batches = 0
         self._reported = ("", 0.0)  # the last outage, and when
         self._broken_by: Exception | None = None
-        self._receipt = f"agentd:receipt:{self.name}"
-        self._acknowledgements = Acknowledgements(self.redis, self._receipt, self.persist)
+        self.receipt = f"agentd:receipt:{self.name}"
+        self._acknowledgements = Acknowledgements(self)
         self.waits_for_room = False  # a service waits while Redis is full, and a command says so
         self.on_lost_writes: Callable[[], object] = lambda: None
 
@@ -186,7 +186,7 @@ class Connection:
             raise AgentdError(IN_CLUSTER_MODE) from None
         except (exceptions.RedisError, *_OUTAGES) as error:
             raise self._unusable(error) from None
-        if int(stored or FORMAT) > FORMAT:
+        if str(stored).isdecimal() and int(str(stored)) > FORMAT:
             raise refusal("newer_format", str(stored))
 
     def _unusable(self, error: Exception) -> AgentdError:
@@ -239,7 +239,7 @@ class Connection:
                 if self._batches:
                     self._patience = min(self._patience, 1)
                     await self.post("leave")
-                    await self.redis.delete(self._receipt)
+                    await self.redis.delete(self.receipt)
         if self._sender:
             self._sender.cancel()
         self._acknowledgements.close()

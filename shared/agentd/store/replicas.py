@@ -1,12 +1,12 @@
 """Holding back a transition's reply until a replica has its writes, so a failover keeps them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
-
-from redis.asyncio import Redis
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentd.store.refusals import LeaseLost
+
+if TYPE_CHECKING:
+    from agentd.store.connection import Connection
 
 RECEIPT_MS = 86_400_000  # as in dispatch.lua
 _WAIT_MS = 500  # between two looks at whether a replica is still listed
@@ -21,13 +21,8 @@ class HeldReply(NamedTuple):
 class Acknowledgements:
     """It waits on a socket of its own, so a slow replica delays no heartbeat."""
 
-    def __init__(
-        self,
-        redis: Redis,
-        receipt: str,
-        persist: Callable[[Callable[[], Awaitable[range | None]]], Awaitable[range | None]],
-    ) -> None:
-        self._redis, self._receipt, self._persist = redis, receipt, persist
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
         self._held: list[HeldReply] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -44,8 +39,8 @@ class Acknowledgements:
             held, self._held = self._held, []
             failure: Exception = LeaseLost()
             try:
-                while (safe := await self._persist(self._safe_batches)) is None:
-                    pass
+                while (safe := await self._connection.persist(self._safe_batches)) is None:
+                    self._connection.report_outage("calls wait until a replica acknowledges them")
             except Exception as error:
                 safe, failure = range(0), error
             for batch, future, value in (reply for reply in held if not reply.future.done()):
@@ -57,12 +52,13 @@ class Acknowledgements:
 
     async def _safe_batches(self) -> range | None:
         """This client's batches that no failover has lost, or None while no replica has them."""
-        pipeline = self._redis.pipeline(transaction=False)
+        receipt = self._connection.receipt
+        pipeline = self._connection.redis.pipeline(transaction=False)
         pipeline.info("replication")
         # WAIT covers what came before this socket's last write. And with no replica left,
         # `min-replicas-to-write` refuses this write, so the replies stay held back.
-        pipeline.pexpire(self._receipt, RECEIPT_MS)
-        pipeline.hmget(self._receipt, ["unbroken_since", "batch"])
+        pipeline.pexpire(receipt, RECEIPT_MS)
+        pipeline.hmget(receipt, ["unbroken_since", "batch"])
         pipeline.wait(1, _WAIT_MS)
         info, _, (first, last), acknowledged = await pipeline.execute()
         if info["connected_slaves"] and not acknowledged:

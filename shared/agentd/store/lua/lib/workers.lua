@@ -89,7 +89,8 @@ do
   -- Gives the milliseconds of that time that are left.
   function Workers.grace_ms()
     local pulse = call('HMGET', PULSE, 'last', 'since')
-    local since = pulse[1] and NOW - pulse[1] < GRACE_MS and tonumber(pulse[2]) or NOW
+    local is_unbroken = NOW - (tonumber(pulse[1] or 0) or 0) < GRACE_MS
+    local since = is_unbroken and tonumber(pulse[2] or NOW) or NOW
     call('HSET', PULSE, 'last', digits(NOW), 'since', digits(since))
     return math.max(since + GRACE_MS - NOW, 0)
   end
