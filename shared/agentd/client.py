@@ -9,7 +9,7 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 from msgspec.structs import replace
 
 from agentd.actors.events import RunPaused, RunStopped
-from agentd.actors.keys import RequestKey, work_of
+from agentd.actors.keys import RequestKey, fingerprint, work_of
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.backend import Backend, OnNotice, Placement, RunEnds, open_backend
 from agentd.definitions.load import Options, load
@@ -137,9 +137,27 @@ class Client:
             functions=self._backend.functions.specs(),
         )
 
-    async def run(self, run_id: str) -> Run:
-        """A run that exists already."""
-        return await Run.open(self._backend, run_id)
+    @overload
+    async def run(
+        self, run_id: str | None = None, *, key: str | None = None, agent: Agent[T]
+    ) -> Run[T]: ...
+
+    @overload
+    async def run(self, run_id: str | None = None, *, key: str | None = None) -> Run[Any]: ...
+
+    async def run(
+        self, run_id: str | None = None, *, key: str | None = None, agent: Agent[Any] | None = None
+    ) -> Run[Any]:
+        """A run that exists already. With its `agent`, its result has that agent's type."""
+        if (run_id is None) == (key is None):
+            raise AgentdError("Give `run` either a run's id or a key.")
+        if not (run_id := run_id or await self._backend.run_with_key(fingerprint(key))):
+            raise AgentdError(f'No run has the key "{key}".')
+        self._backend.functions.add(agent.functions if agent else ())
+        run = await Run.open(self._backend, run_id, agent.parse if agent else None)
+        if key is not None:
+            await self._backend.take_up(run_id)
+        return run
 
     async def runs(self, status: str | None = None) -> list[Run]:
         """Those that `agentd ls` lists, the newest first, or only those with that status."""

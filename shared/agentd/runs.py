@@ -69,11 +69,11 @@ class Run(Generic[T]):
         return cls(backend, run_id, root_id, parse)
 
     @classmethod
-    async def open(cls, backend: Backend, run_id: str) -> "Run[Any]":
+    async def open(cls, backend: Backend, run_id: str, parse: Parser | None = None) -> "Run[Any]":
         if run_id.replace("-", "").isalnum():
             redis = await backend.connection(run_id)
             if root_id := await queries.run_field(redis, run_id, "root"):
-                return cls(backend, run_id, root_id)
+                return cls(backend, run_id, root_id, parse)
         raise refusal("unknown_run", run_id)
 
     async def _redis(self) -> Connection:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import threading
@@ -140,6 +141,52 @@ def test_finished_runs_leave_the_state_folder_and_paused_ones_stay(folder, model
     kept = {path.name for path in (folder.root / "state/agentd/runs").iterdir()}
     assert kept == {paused["run_id"], latest["run_id"]}
     assert "no longer stored" in folder.agentd("show", finished["run_id"])
+
+
+@pytest.fixture
+def paused(folder, model):
+    """Starts a run that pauses at a question, which it then answers."""
+    model.script = by_task(ASK=[[call("send", to="human", payload="?"), WAIT], "done"])
+
+    def start(*arguments):
+        outcome = folder.run(folder.task("ASK"), *arguments, code=3)
+        folder.agentd("send", outcome["root_id"], "go on")
+        return outcome["run_id"]
+
+    return start
+
+
+def append_only_file(folder, run_id):
+    [file] = (folder.root / "state/agentd/runs" / run_id).glob("appendonlydir/*.incr.aof")
+    return file
+
+
+def test_a_torn_end_is_repaired_and_other_damage_affects_one_run(folder, paused):
+    torn, damaged = paused(), paused()
+    with append_only_file(folder, torn).open("ab") as file:
+        file.write(b"*3\r\n$4\r\nHS" + bytes(4096))
+    with append_only_file(folder, damaged).open("r+b") as file:
+        file.seek(file.read().index(b"*1\r\n$4\r\nEXEC"))
+        file.write(bytes(20))
+    for _ in range(2):  # first its Redis file, and then also its origin
+        folder.agentd("resume", damaged, code=2)
+        assert "is damaged" in folder.stderr
+        assert "AGENTD_REDIS_URL" not in folder.stderr
+        (folder.root / "state/agentd/runs" / damaged / "run.json").write_text("")
+    assert folder.run(torn[:-1], command="resume")["result"] == "done"
+
+
+def test_a_deleted_workspace_costs_nothing_and_deleted_events_come_back(folder, model, paused):
+    folder.env["AGENTD_HOME"] = str(folder.path / "project/_")
+    folder.write("project/notes.txt", "")
+    run_id = paused("--workspace", "project")
+    shutil.rmtree(folder.path / "project/_")
+    assert run_id in folder.agentd("ls")
+    shutil.rmtree(folder.path / "project")
+    folder.agentd("resume", run_id, code=2)
+    assert "has gone" in folder.stderr
+    assert not (folder.path / "project").exists()
+    assert len(model.requests) == 1
 
 
 def test_what_a_newer_release_stored_is_refused(folder, model):

@@ -1,0 +1,5 @@
+- replies:
+    - calls: [{order: {id: 7}}]
+    - calls: [{refund: {id: 7}}]
+    - '{"refunded": true, "reply": "Your kettle was lost on the way, so we have refunded $30."}'
+    - '{"refunded": false, "reply": "The $30 should reach you within five days."}'
