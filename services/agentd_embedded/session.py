@@ -187,6 +187,9 @@ class Session:
                 if status not in UNFINISHED:
                     RunFolder(run_id).mark_finished()
 
+    async def run_of(self, actor_id: str) -> str | None:
+        return await queries.actor_field(self.redis, actor_id, "run")
+
     async def purge(self) -> None:
         """Makes a shared server forget the runs whose retention has passed."""
         await commands.purge(self.redis, environment.retention())

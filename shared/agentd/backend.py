@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # `ls` and `watch` do without the Redis client, which is slow
 
 EventReader = Callable[[], Awaitable[list[Event]]]  # gives those that have come since the last call
 OnNotice = Callable[[str], object]
+CLOSED = "The client is closed. Use it, and its runs, only inside its `async with`."
 
 
 class Target(NamedTuple):

@@ -10,7 +10,15 @@ from agentd.actors.blueprint import Definition
 from agentd.actors.events import RunStarted
 from agentd.actors.ids import new_id
 from agentd.actors.keys import RequestKey
-from agentd.backend import EventReader, OnNotice, Placement, RunEnds, Target, require_workspace
+from agentd.backend import (
+    CLOSED,
+    EventReader,
+    OnNotice,
+    Placement,
+    RunEnds,
+    Target,
+    require_workspace,
+)
 from agentd.errors import AgentdError
 from agentd.store import commands, queries, removal, server
 from agentd.store.connection import Connection
@@ -36,6 +44,7 @@ class Cluster:
             self = cls(redis)
             async with serving_functions(redis, self.functions):
                 yield self
+        redis.break_off(AgentdError(CLOSED))
 
     async def place(self, workspace: str | None, *, unsandboxed: bool = False) -> Placement:
         if unsandboxed:

@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from agentd import environment
 from agentd.actors.blueprint import Behavior, Definition, Setup
-from agentd.actors.events import Event, PublicEvent, RunStopped, as_public
+from agentd.actors.events import Event, PublicEvent, RunCompleted, RunStopped, as_public
 from agentd.actors.keys import RequestKey
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.message import Message
@@ -48,6 +48,7 @@ class Run(Generic[T]):
     ) -> None:
         self.id, self.root_id = run_id, root_id
         self._backend, self._parse = backend, parse
+        self._end: RunCompleted | None = None  # so that it outlasts the client
 
     def __repr__(self) -> str:
         return f"<Run {self.id}>"
@@ -104,18 +105,22 @@ class Run(Generic[T]):
 
     async def result(self) -> Outcome[T]:
         """Waits until the run has finished or paused."""
-        pauses = _pauses()
-        while True:
-            stop, seq = await queries.stop_and_seq(await self._redis(), self.id)
-            if stop:
-                return self._typed(Outcome.at(stop))
-            await wait_for_event(await self._redis(), self.id, seq)
-            await asyncio.sleep(next(pauses))
-
-    def _typed(self, outcome: Outcome[Any]) -> Outcome[T]:
+        stop = self._end or await self._until_stopped()
+        if isinstance(stop, RunCompleted):
+            self._end = stop
+        outcome = Outcome[T].at(stop)
         if self._parse and outcome.status == "completed":
             return replace(outcome, result=self._parse(outcome.result, self.root_id))
         return outcome
+
+    async def _until_stopped(self) -> RunStopped:
+        redis, pauses = await self._redis(), _pauses()
+        while True:
+            stop, seq = await queries.stop_and_seq(redis, self.id)
+            if stop:
+                return stop
+            await wait_for_event(redis, self.id, seq)
+            await asyncio.sleep(next(pauses))
 
     async def status(self) -> str:
         """`running`, `paused`, or how it ended."""

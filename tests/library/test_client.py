@@ -88,6 +88,15 @@ async def test_a_result_that_does_not_fit_its_type_is_an_error(client, model):
         await (await client.submit(Agent("Go.", output=Even, model=MODEL))).result()
 
 
+async def test_a_closed_client_says_so_at_once(mode, plain):
+    async with Client.connect() as client:
+        run = await client.submit(plain)
+        outcome = await run.result()
+    assert await run.result() == outcome
+    with pytest.raises(AgentdError, match="closed"):
+        await run.follow_up("More.")
+
+
 async def test_followers_share_one_blocking_read(in_a_cluster, model, plain):
     gate, client = threading.Event(), in_a_cluster.client
     model.script = by_task(SLOW=[Say("slow", until=gate)], QUICK=["quick"])
