@@ -5,6 +5,7 @@ import sys
 from bulk import bulk
 from commands import saving, tools, views
 from isolation import isolation
+from library import library
 from overhead import overhead
 from page import page, unwatched
 from scale import cluster, growth, sleepers, takeover
@@ -15,6 +16,7 @@ GROUPS = {
     g.__name__: g
     for g in (
         overhead,
+        library,
         growth,
         cluster,
         sleepers,
