@@ -8,6 +8,7 @@ from isolation import isolation
 from library import library
 from overhead import overhead
 from page import page, unwatched
+from replica import replica
 from scale import cluster, growth, sleepers, takeover
 from spend import spend
 from turns import reads, reuse
@@ -21,6 +22,7 @@ GROUPS = {
         cluster,
         sleepers,
         takeover,
+        replica,
         spend,
         views,
         tools,
