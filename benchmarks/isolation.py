@@ -1,5 +1,6 @@
 """How long a private copy and its merge take, in a repository of 5,000 files."""
 
+import json
 import statistics
 import time
 from collections import defaultdict
@@ -22,11 +23,12 @@ def _plant(on: Rig) -> None:
     time.sleep(2)
 
 
-def _seconds(on: Rig, actors: int) -> tuple[list[float], list[float]]:
+def _seconds(on: Rig, actors: int, at_once: int) -> tuple[list[float], list[float]]:
     """For each actor: from its creation until its first command has ended, and its merge."""
     step = {"name": "edit", "shell": 'echo changed >> "src/$((N % 25))/$N/$N.py"'}
     each = {"for_each": f"${{{{ range({actors}) }}}}", "env": {"N": "${{ item }}"}}
-    outcome = on.run(on.steps([{**step, **each, "isolation": "worktree"}]))
+    file = on.steps([{**step, **each, "isolation": "worktree", "max_parallel": at_once}])
+    outcome = json.loads(on.finish(on.start("run", file, "--json", "--quiet"), seconds=900))
     assert len(outcome["changed_files"]) == actors
     moments: defaultdict[str, dict[tuple[str, str | None], float]] = defaultdict(dict)
     for event in on.events(outcome["run_id"]):
@@ -42,14 +44,11 @@ def _seconds(on: Rig, actors: int) -> tuple[list[float], list[float]]:
 def isolation() -> Iterator[str]:
     with rig() as on:
         _plant(on)
-        _seconds(on, 1)  # the first run in a workspace also fills its saved work
-        for actors in (1, 50):
-            copies, merges = _seconds(on, actors)
-            yield (
-                f"{actors} at once: the last copy is ready and has run a command after"
-                f" {max(copies):.2f} s, which is {max(copies) / actors:.2f} s for each"
-            )
-            yield (
-                f"{actors} at once: a merge takes {statistics.median(merges):.2f} s in the median,"
-                f" and {max(merges):.2f} s at most"
-            )
+        _seconds(on, 1, 1)  # the first run in a workspace also fills its saved work
+        (first, *later), merges = _seconds(on, 6, 1)
+        yield f"a run's first private copy, with one command in it: {first:.2f} s"
+        yield f"each later one: {statistics.median(later):.2f} s"
+        yield f"a merge: {statistics.median(merges):.2f} s"
+        copies, merges = _seconds(on, 50, 50)
+        yield f"50 at once: the first is ready after {min(copies):.2f} s, the last after {max(copies):.2f} s"
+        yield f"50 at once: a merge takes {statistics.median(merges):.2f} s, at most {max(merges):.2f} s"

@@ -1,9 +1,10 @@
 """Finding a run's saved work, for `diff` and `undo`."""
 
 import shlex
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentd.actors.events import RunStopped
+from agentd.actors.events import ActorCreated, RunStopped, ToolCalled
 from agentd.backend import find, open_backend
 from agentd.changes.copies.copies import Copies
 from agentd.changes.copies.private_copy import PrivateCopy
@@ -17,7 +18,9 @@ from agentd_cli.output import tell
 
 class FoundWork(NamedTuple):
     saved: SavedWork
-    copy: PrivateCopy | None  # that of the actor which was named, or else that of the run's branch
+    copy: PrivateCopy | None  # that in which the actor or the run that was named has worked
+    actor_id: str | None = None  # if an actor was named
+    has_worked: bool = True  # false for an actor that has called no tool and made no child
 
 
 async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> FoundWork:
@@ -30,8 +33,11 @@ async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> Fo
     if is_running and must_have_stopped:
         raise AgentdError(f"{run_id} is running. Interrupt or cancel it first.")
     saved = SavedWork(backend.saved_work_folder, run_id)
-    if copy := Copies.find(saved, [actor_id, BRANCH]):
-        return FoundWork(saved, copy)
+    acts = (e for e in events if isinstance(e, ToolCalled) and e.actor_id == actor_id)
+    parents = {e.child_id: e.parent_id for e in events if isinstance(e, ActorCreated)}
+    has_worked = not actor_id or any(acts) or actor_id in parents.values()
+    if copy := Copies.find(saved, [*_with_ancestors(actor_id, parents), BRANCH]):
+        return FoundWork(saved, copy, actor_id, has_worked)
     journal, stops = saved.journal(), [event for event in events if isinstance(event, RunStopped)]
     if not journal and any(stop.changed_files is None for stop in stops[-1:]):
         raise AgentdError(f"{run_id} is from before saved work. See: agentd show {run_id}")
@@ -40,7 +46,13 @@ async def find_saved_work(prefix: str, *, must_have_stopped: bool = False) -> Fo
         raise AgentdError(f"The saved work of {run_id} is not in {saved.home}.{advice}")
     if not is_running and journal and journal.open_period is not None:
         saved.stop_after_a_crash()
-    return FoundWork(saved, None)
+    return FoundWork(saved, None, actor_id, has_worked)
+
+
+def _with_ancestors(actor_id: str | None, parents: dict[str, str | None]) -> Iterator[str]:
+    while actor_id:
+        yield actor_id
+        actor_id = parents.get(actor_id)
 
 
 def tell_unclear(review: Review) -> None:

@@ -140,6 +140,18 @@ def test_a_runner_works_in_the_copy_and_runs_verify(cluster, model):
     assert "+2" in cluster.agentd("diff", outcome["root_id"])
 
 
+def test_diff_prints_a_failed_actors_work_also_for_its_child_and_nobody_elses(folder, model):
+    folder.write("inner.yaml", "steps: [{name: inner, shell: echo lost > a; false}]")
+    steps = [{"name": "plain", "shell": "echo kept > b"}, {"name": "idle", "prompt": "Hello."}]
+    steps.append({"name": "outer", "run": "inner.yaml", "isolation": "worktree"})
+    model.script = in_turn("Hello.")
+    folder.run(folder.write("flow.yaml", json.dumps({"model": MODEL, "steps": steps})), code=1)
+    for actor in ("outer-", "inner-"):
+        assert re.findall(r"^\+\w+", folder.agentd("diff", actor), re.MULTILINE) == ["+lost"]
+    assert "is not isolated" in folder.stderr
+    assert folder.agentd("diff", "idle-") == ""
+
+
 def test_a_check_needs_a_merge(folder):
     folder.agentd("check", folder.task(isolation="scratch", verify="true"), code=2)
     assert "merges nothing" in folder.stderr

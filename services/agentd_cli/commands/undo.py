@@ -10,7 +10,7 @@ from agentd_cli.saved_work import find_saved_work, tell_unclear
 
 
 async def undo(prefix: str, *, reverse: bool) -> int:
-    saved, copy = await find_saved_work(prefix, must_have_stopped=True)
+    saved, copy, *_ = await find_saved_work(prefix, must_have_stopped=True)
     if copy and copy.id != BRANCH:
         raise AgentdError(
             f"undo takes back a whole run: agentd undo {saved.run_id}\nFor one actor's merged"

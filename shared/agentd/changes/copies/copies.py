@@ -29,12 +29,12 @@ class Copies:
         self._latest: tuple[float, Layout] | None = None  # with the time at which it was begun
 
     @classmethod
-    def find(cls, saved: SavedWork, copy_ids: list[str | None]) -> PrivateCopy | None:
+    def find(cls, saved: SavedWork, copy_ids: list[str]) -> PrivateCopy | None:
         """The first of those copies that exists, for a process that does not work on the run."""
         if not (origin := load_json(saved.folder / "copies/origin.json", Origin)):
             return None
         copies = cls(saved, saved.site_of(origin))
-        return next((copies[name] for name in copy_ids if name and copies[name].exists()), None)
+        return next((copies[name] for name in copy_ids if copies[name].exists()), None)
 
     def __getitem__(self, copy_id: str) -> PrivateCopy:
         return PrivateCopy(self.home, copy_id, self.site)
