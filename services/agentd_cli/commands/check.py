@@ -47,6 +47,10 @@ def _plan(actor: Blueprint) -> Iterator[str]:
     where = "" if settings.workspace == "." else f" in {settings.workspace}"
     network = f"; network: {describe_network(granted.network)}" if granted.network else ""
     yield one_line(f"files{where}: {files}{network}")
+    if settings.isolation:
+        yield f"isolation: {settings.isolation}"
+    if settings.isolation == "worktree" and settings.verify:
+        yield one_line(f"verify: {settings.verify}")
     if settings.approve:
         yield one_line(f"approve: {', '.join(settings.approve)}")
     for patterns in settings.allowed_commands:

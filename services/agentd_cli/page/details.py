@@ -69,7 +69,7 @@ async def changes(run_id: str) -> Json:
 
 
 def _patch(found: FoundWork) -> tuple[bytes, list[str]]:
-    saved, copy = found
+    saved, copy, *_ = found
     if copy:
         return patch_of_a_copy(copy, summary=False)
     if not (journal := saved.as_of_now()):
