@@ -31,7 +31,7 @@ def writer(plans):
     """A model that goes by what it was last told, since a kill may have cut its command short."""
 
     def script(request):
-        name = re.search(r"w\d+", request.task)[0]
+        name = re.search(r"w_\d+", request.task)[0]
         log, fault, delay = plans[name]
         work = f"grep -qx {name} {log} || echo {name} >> {log}; echo {name} > own/{name}"
         work += f"; sed -i -E '/^(<{{7}}|={{7}}|>{{7}})/d' {log}; rm -f broken-{name}"
@@ -47,7 +47,7 @@ def test_random_writers_with_conflicts_failing_checks_cancels_and_kills(folder, 
     dice, logs = random.Random(seed), ["log-a", "log-b", "log-c"]
     folder.repository(dict.fromkeys([*logs, "own/.keep"], ""))
     faults = ["for good", "once", "once", *[None] * (WRITERS - 3)]
-    plans = {f"w{n}": (dice.choice(logs), f, dice.random() / 4) for n, f in enumerate(faults)}
+    plans = {f"w_{n}": (dice.choice(logs), f, dice.random() / 4) for n, f in enumerate(faults)}
     model.script = writer(plans)
     each = {"for_each": list(plans), "prompt": "${{ item }}", "on_failure": "continue"}
     process = folder.start("run", flow(folder, verify="! ls broken-* || false", **each), "--quiet")
@@ -82,7 +82,7 @@ def test_random_writers_with_conflicts_failing_checks_cancels_and_kills(folder, 
     }
     completed = [names[actor] for actor in names if ends[actor]["status"] == "completed"]
     assert completed
-    assert "w0" not in completed
+    assert "w_0" not in completed
     assert Counter(line for log in logs for line in folder.read(log).splitlines()) == Counter(
         completed
     )
