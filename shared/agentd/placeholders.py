@@ -37,8 +37,11 @@ class Filled:
         return [part.text for part in self.parts if isinstance(part, Command)]
 
 
-def fill(body: str, given: str, folder: str) -> Filled:
-    """Raises a ValueError if input could not be put into one of the commands safely."""
+def fill(body: str, given: str | list[str], folder: str) -> Filled:
+    """The input is a line as a person types it, or its words.
+
+    Raises a ValueError if it could not be put into one of the commands safely.
+    """
     values, filled, position = _Values(given, folder), Filled(), 0
 
     def add_prose(text: str) -> None:
@@ -55,14 +58,17 @@ def fill(body: str, given: str, folder: str) -> Filled:
             position = found.end()
     add_prose(body[position:])
     if not values.all_are_placed():
-        filled.parts.append(f"\n\n{given}")
+        filled.parts.append(f"\n\n{values.given}")
     return filled
 
 
 class _Values:
-    def __init__(self, given: str, folder: str) -> None:
-        self._given, self._folder = given, folder
-        self._words = ["".join(groups) for groups in _WORD.findall(given)]
+    def __init__(self, given: str | list[str], folder: str) -> None:
+        if isinstance(given, str):
+            self.given, self._words = given, ["".join(groups) for groups in _WORD.findall(given)]
+        else:
+            self.given, self._words = " ".join(given), given
+        self._folder = folder
         self._placed: set[int | None] = set()  # None stands for the whole input
 
     def all_are_placed(self) -> bool:
@@ -82,7 +88,7 @@ class _Values:
             return self._folder
         words = self._words_for(found)
         if found[0] == "$ARGUMENTS":
-            return self._given
+            return self.given
         return words[0] if words else found[0]
 
     def _words_for(self, found: re.Match[str]) -> list[str]:

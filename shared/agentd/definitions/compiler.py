@@ -9,6 +9,7 @@ from agentd.actors.blueprint import OPENING, Blueprint, Step, Workflow
 from agentd.actors.grants import Access, access, normal_path
 from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
 from agentd.changes.snapshot import LARGEST_FILE
+from agentd.definitions.input_files import WORKBOOKS
 from agentd.definitions.parsing.front_matter import split_task
 from agentd.definitions.parsing.problems import Place, Problems
 from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
@@ -19,6 +20,7 @@ from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.step_checks import StepInFile, check_steps
 from agentd.definitions.task_body import step_task
 from agentd.errors import suggest
+from agentd.tools.documents.plain_text import is_utf8
 
 _DECLARATION = {"description", "required", "default", "type"}  # as other tools declare inputs
 _MOST_TEXT = 16 * MAX_BYTES  # of all steps, counting a file once for each step that runs it
@@ -186,8 +188,21 @@ def _check_save(path: str, workflow: Blueprint, place: Place, loading: LoadConte
         place.report(f'save: "{path}" is a folder. Name a file.')
     elif access(workflow.capabilities.files, normal) < Access.WRITE:
         place.report(f'save: "{path}" is not writable under the workflow\'s capabilities.files.')
-    elif folder and (folder / normal).is_file() and (folder / normal).stat().st_size > LARGEST_FILE:
-        place.report(f'save: "{path}" is too large for `undo` to bring back. Move it away first.')
+    elif path.lower().endswith(WORKBOOKS):
+        place.report(f'save: "{path}" would not be a workbook. End its name in .csv.')
+    elif folder and (problem := _why_not_replaceable(folder / normal)):
+        place.report(f'save: "{path}" {problem}. Move it away first.')
+
+
+def _why_not_replaceable(file: Path) -> str | None:
+    try:
+        if not file.is_file():
+            return None
+        if file.stat().st_size > LARGEST_FILE:
+            return "is too large for `undo` to bring back"
+        return None if is_utf8(file.read_bytes()) else "is not UTF-8 text, so it is not replaced"
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
 
 
 def _check_inputs(declared: dict[str, Any], given: dict[str, Any], place: Place) -> None:

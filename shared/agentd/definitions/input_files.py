@@ -10,12 +10,12 @@ from agentd.definitions.sources import Sources
 from agentd.errors import AgentdError
 from agentd.text import parse_json
 
-_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def read_input_file(file: Path, sources: Sources) -> Any:
     suffix = file.suffix.lower()
-    if suffix in _WORKBOOKS:
+    if suffix in WORKBOOKS:
         raise AgentdError(f'{file}:1: a workbook cannot be read. Save the sheet as "CSV UTF-8".')
     try:
         text = sources.read(file, MAX_GATHERED)

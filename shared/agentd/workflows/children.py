@@ -55,11 +55,15 @@ def child_for(step: Step, scope: Mapping[str, Any], context: dict[str, Any]) -> 
     return replace(child, settings=settings, task=task, context=context | values)
 
 
-def _input_of(scope: Mapping[str, Any], context: dict[str, Any], values: dict[str, Any]) -> str:
-    """For a Claude Code file's placeholders: the item, else `with`, else the command's input."""
-    if "item" in scope:
-        return as_text(scope["item"])
-    return " ".join(map(as_text, values.values())) if values else str(context.get("input", ""))
+def _input_of(
+    scope: Mapping[str, Any], context: dict[str, Any], values: dict[str, Any]
+) -> str | list[str]:
+    """For a Claude Code file's placeholders: the item, else `with`, else the command's input.
+
+    An item or a value is one word, also if it has spaces, as a file's name may.
+    """
+    words = [scope["item"]] if "item" in scope else list(values.values())
+    return [as_text(word) for word in words] or str(context.get("input", ""))
 
 
 def _with_env(step: Step, written: dict[str, str], values: dict[str, str]) -> Step:

@@ -9,8 +9,18 @@ from agentd.actors.limits import MAX_ACTORS
 from agentd.text import as_text, parse_json
 from agentd.workflows.expressions import ExpressionError, mentions, render
 
-_FENCE = re.compile(r"^[ \t]*```[ \t]*(\w*)[ \t]*\n(.*?)\s?```[ \t]*$", re.DOTALL | re.MULTILINE)
-_START_OF_JSON = re.compile(r"""^(?:[\[{][ \t]*$|(?:\[\s*\{?|\{)\s*["'])""", re.MULTILINE)
+_FENCE = re.compile(
+    r"^[ \t]*```[ \t]*(\w*)[ \t]*(?:\n|(?=[\[{]))(.*?)\s?```[ \t]*$", re.DOTALL | re.MULTILINE
+)
+_START_OF_JSON = re.compile(
+    r"""^(?: [\[{] [ \t]*$                    # a bracket on a line of its own
+    | `? (?: \[\s*\{? | \{ ) \s* ["']         # a bracket before a string
+    | \[ \d+ , [\d, ]* \]$                    # an array of numbers
+    | ```json
+    | [A-Z][\w']* (?: [ ][\w',]+ )+ :[ ] \["  # an array at the end of a sentence
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _ADVICE = "Give the step that makes it an `output_schema`."
 
 
@@ -58,7 +68,7 @@ def _read(text: str) -> Any:
         if language.lower() == "json" or fences[0][0].strip() == text.strip():
             text = content
     lines = [line for line in text.split("\n") if line.strip()]
-    is_json_lines = bool(lines) and _collection(lines[0]) is not None and "```" not in lines[-1]
+    is_json_lines = all(_collection(line) is not None for line in lines[:1] + lines[-1:])
     if not is_json_lines and (found := _START_OF_JSON.search(text)):
         number = text.count("\n", 0, found.start()) + 1
         raise ExpressionError(

@@ -11,6 +11,7 @@ _SEPARATORS = ",;\t|"
 _DECLARED = re.compile(r'\A"?sep=(.)"?(?=\n)', re.IGNORECASE)  # as Excel reads and writes it
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*\s*")
+_ADDRESS = re.compile(r"https?://\S+|[\w.+-]+@[\w-]+\.[\w.-]+")
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale|合计|合計):?\s*", re.I)
 _HEADER_FIRST = "The first line has to name the columns, so remove any title above it."
 
@@ -28,6 +29,7 @@ def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
     if not rows:
         raise BadData("the table is empty. Its first line has to name the columns.", 1)
     (line, header), *records = rows
+    _refuse_data_as_header(header, line)
     names = _names(header, line, [cells for _, cells in records])
     for line, cells in records:
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
@@ -40,6 +42,12 @@ def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
             raise BadData("this row repeats the header. Remove it.", line)
     _refuse_titles_and_totals(rows)
     return [{n: cell for n, cell in zip(names, cells, strict=False) if n} for _, cells in records]
+
+
+def _refuse_data_as_header(header: list[str], line: int) -> None:
+    """A table with no header would lose its first row. Later columns may be named by years."""
+    if _NUMBER.fullmatch(header[0]) or any(_ADDRESS.fullmatch(cell.strip()) for cell in header):
+        raise BadData("this looks like data. Add a first line that names the columns.", line)
 
 
 def _refuse_titles_and_totals(rows: list[tuple[int, list[str]]]) -> None:
@@ -80,7 +88,14 @@ def _separator(text: str, usual: str) -> str:
         return sum(line.count(separator) == count for line in among) if count else 0
 
     best = max(usual + _SEPARATORS, key=lambda separator: agreeing(separator, lines))
-    if agreeing(best, lines):
+    if most := agreeing(best, lines):
+        rival = next((other for other in ";\t" if agreeing(other, lines) == most), None)
+        if best == "," and rival:  # as under `Name;Price, EUR`, where each price has a comma
+            raise BadData(
+                f"either ',' or {rival!r} could separate the cells. Quote the name of the column"
+                " that contains the other one.",
+                1,
+            )
         return best
     # One column, unless this is a title above a table, which its separator then shows up.
     below = lines[len(lines) // 2 : -1] if len(text) > 100_000 else lines[len(lines) // 2 :]

@@ -90,7 +90,7 @@ class _Builder:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, typed=typed)
         assert isinstance(node, yaml.ScalarNode)
-        if not set(path) & _DESCRIPTIVE or typed:
+        if typed or "env" in path or not set(path) & _DESCRIPTIVE:
             self._refuse_lost_text(node)
         if node.tag.endswith(":null"):
             return None

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from agentd.tools.workspace import Workspace
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MOST_CHARACTERS = 100_000  # of all that one folder's instructions bring
 TOO_LONG = "[This file is too long to be given here. Read it yourself.]"
+_UTF16 = "[This file is UTF-16, which cannot be read. Say in your result that it has to be UTF-8.]"
 _MOST_FILES = 100
 _DEEPEST_IMPORT = 5
 _OF_OTHER_PROJECTS = {"node_modules", "site-packages"}
@@ -66,6 +68,8 @@ def read_text(
         data = b"" if real in unless or well_formed(real) != real else read_granted(workspace, real)
     except (ToolError, OSError):
         return None
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # as Windows PowerShell writes files
+        return real, _UTF16
     text = "" if is_binary(data) else data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     return (real, text.strip()) if text.strip() else None
 

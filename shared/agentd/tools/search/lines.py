@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 LINE_CHARACTERS = 400
 _START_BYTES = 16 * 1024
 _MOST_NAMED = 5  # files that are not UTF-8
+_LINE_END = regex.compile(r"(?<!\^)\\n")  # as a pattern names it, other than in [^\n]
 
 
 class _Hit(NamedTuple):
@@ -33,6 +34,7 @@ class LineSearch:
         self._top = walk.real_path(call.path)
         self._not_utf8: list[Found] = []
         self._has_searched = False
+        self._may_span_lines = "\n" in call.pattern or bool(_LINE_END.search(call.pattern))
         flags = regex.MULTILINE | (regex.IGNORECASE if call.ignore_case else 0)
         try:
             self._pattern = regex.compile(call.pattern, flags)
@@ -66,8 +68,7 @@ class LineSearch:
             files = (file for file in files if is_chosen(file.path))
         for file in files:
             text, self._has_searched = self._text(file), True
-            matches = self._pattern.search(text, concurrent=True, timeout=PATTERN_SECONDS)
-            if not matches or file.is_ignored():
+            if not self._search(text, 0, len(text)) or file.is_ignored():
                 continue
             hits = self._hits(text)
             if call.output == "lines":
@@ -111,13 +112,20 @@ class LineSearch:
         """The first match on each line."""
         position, number = 0, 1
         while position < len(text):
-            match = self._pattern.search(text, position, concurrent=True, timeout=PATTERN_SECONDS)
+            match = self._search(text, position, len(text))
             if not match or (match.start() == len(text) and text.endswith("\n")):
                 return
             start = text.rfind("\n", 0, match.start()) + 1
             number += text.count("\n", position, start)
-            yield _Hit(number, match.start() - start)
-            position, number = text.find("\n", match.start()) + 1 or len(text), number + 1
+            end = found if (found := text.find("\n", match.start())) >= 0 else len(text)
+            if match.end() > end and not self._may_span_lines:  # \s and [^x] take line ends too
+                match = self._search(text, start, end)
+            if match:
+                yield _Hit(number, match.start() - start)
+            position, number = end + 1, number + 1
+
+    def _search(self, text: str, start: int, end: int) -> regex.Match[str] | None:
+        return self._pattern.search(text, start, end, concurrent=True, timeout=PATTERN_SECONDS)
 
 
 def _with_context(path: str, text: str, hits: Iterator[_Hit], context: int) -> Iterator[str]:
