@@ -41,6 +41,7 @@ class SubmitOptions(ProgramOptions, total=False):
     text: str | None
     inputs: Mapping[str, Any] | None
     branch: str | None
+    sample: int | None
     reuse: str | None
     key: str | None
     data: Any
@@ -99,6 +100,7 @@ class Client:
             input=as_input(input),
             inputs=options.get("inputs") or {},
             branch=options.get("branch"),
+            sample=options.get("sample"),
         )
         if isinstance(file, Agent):
             self._backend.functions.add(file.functions)

@@ -72,6 +72,25 @@ steps:
     assert "would cost about" in folder.stderr
 
 
+async def test_submit_takes_a_sample(stack, model):
+    model.script = lambda request: "ok"
+    steps = "steps: [{name: a, for_each: 'range(6)', prompt: Go., tools: [], save: a.ndjson}]"
+    stack.folder.write("flow.yaml", f"model: {MODEL}\n{steps}")
+    file = stack.folder.path / "flow.yaml"
+    outcome = await stack.outcome(await stack.client.submit(file, sample=2))
+    assert outcome.projected_usd == pytest.approx(3 * outcome.cost_usd, rel=0.05)
+    assert [row["item"] for row in rows_of(stack.folder, "a.ndjson")] == [0, 1]
+    with pytest.raises(AgentdError, match="at least 1"):
+        await stack.client.submit(file, sample=-1)
+
+
+@pytest.mark.parametrize(("path", "cause"), [("old.csv", "not UTF-8"), ("a.XLSX", "workbook")])
+async def test_a_save_that_cannot_work_is_refused_before_any_call(stack, path, cause):
+    (stack.folder.path / "old.csv").write_bytes("café".encode("cp1252"))
+    with pytest.raises(AgentdError, match=cause):
+        await stack.flow(f"steps: [{{name: a, prompt: Go., save: {path}}}]")
+
+
 def test_a_sample_does_not_multiply_the_writing_of_the_cache(folder, model):
     model.script = lambda request: "ok"
     folder.task("Long instructions. " * 2000, tools=[])

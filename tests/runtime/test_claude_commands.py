@@ -55,6 +55,16 @@ async def test_only_what_the_patterns_allow_needs_no_approval(model, submit, mor
     assert (await run.result()).status == status
 
 
+async def test_a_steps_item_or_value_is_one_word(stack, model):
+    stack.folder.write("my notes.txt", "inside")
+    stack.folder.write(".claude/commands/c.md", "It says !`cat $0`. Then $1.")
+    await stack.flow("""steps:
+      - {name: a, with: {file: my notes.txt, then: say "hi"}, run: .claude/commands/c.md}
+      - {name: b, for_each: [my notes.txt], run: .claude/commands/c.md}""")
+    assert 'It says inside. Then say "hi".' in model.requests[0].task
+    assert "It says inside." in model.requests[1].task
+
+
 async def test_a_step_fills_a_file_in_with_its_item(stack, model):
     stack.folder.write(".claude/commands/c.md", "Count: !`cat $0 | wc -l` in @$0")
     await stack.flow("""steps:

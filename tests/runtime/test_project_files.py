@@ -27,6 +27,12 @@ async def test_the_prompt_gives_the_workspace_and_the_day_on_which_the_run_began
     assert model.requests[1].identity("Date") == "1970-01-02"
 
 
+async def test_instructions_in_utf16_do_not_vanish_in_silence(stack, model, folder):
+    (folder.path / "AGENTS.md").write_bytes("Use tabs.".encode("utf-16"))
+    await stack.run()
+    assert "This file is UTF-16" in model.requests[0].system
+
+
 async def test_instructions_come_once_with_their_imports_and_never_a_secret(stack, model, folder):
     top = (
         "\ufeffRULE-top\r\nSee @docs/a.md, not `@code.md`, me@code.md, @.env or @../outside.md.\r\n"

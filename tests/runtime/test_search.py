@@ -22,6 +22,20 @@ async def test_grep_takes_a_glob_a_case_context_and_a_kind_of_output(use, folder
     assert told[4:] == ["src/deep/b.md:1:HIT"] * 2
 
 
+async def test_grep_matches_within_a_line_unless_the_pattern_names_a_line_end(use, folder):
+    folder.write("a.py", "import os\n\n\ndef a(): \n    pass\n")
+    told = await use(
+        call("grep", pattern=r"^\s*def [^\n]*"),
+        call("grep", pattern=r"\s+$"),
+        call("grep", pattern=r"^[^#]*pass", output="count"),
+        call("grep", pattern=r"os\s+def", output="files"),
+        call("grep", pattern=r"os\n+def"),
+    )
+    assert told[:3] == ["a.py:4:def a(): ", "a.py:4:def a(): ", "a.py:1"]
+    assert told[3].startswith("No line matches")
+    assert told[4] == "a.py:1:import os"
+
+
 async def test_glob_takes_a_path(use, folder):
     for name in ("a.py", "app/[id]/b.py", "app/[id]/deep/c.py"):
         folder.write(name, "")

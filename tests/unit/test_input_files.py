@@ -43,6 +43,8 @@ def test_other_shapes(read):
     assert read("name, first;age\nLee, A;3\nKim;4\n")[1] == {"name, first": "Kim", "age": "4"}
     assert read(",a\n0,x\n") == [{"index": "0", "a": "x"}]
     assert read("a,b\n") == []
+    assert read("land,2024\nFR,1\n") == [{"land": "FR", "2024": "1"}]
+    assert read('name;"price, EUR"\na;1,5\n') == [{"name": "a", "price, EUR": "1,5"}]
     assert len(read("word,kind\n,noun\nrun,verb\nTotal,noun\n")) == 3
     assert read('{"a": [1]}', "in.json") == {"a": [1]}
     assert read("a,b\r\n[1]\r\n", "in.txt") == "a,b\n[1]"
@@ -62,6 +64,10 @@ def test_other_shapes(read):
         (CLEAN + CLEAN, "in.csv", ":5: .*repeats the header"),
         ('a,b\n1,"x\n2,y\n', "in.csv", ":2: the quotes"),
         ("a,a\n1,2\n", "in.csv", ':1: two columns are named "a"'),
+        ("name;price, EUR\na;1,5\nb;2,5\n", "in.csv", "either ',' or ';'"),
+        ("https://example.com/a\nhttps://example.com/b\n", "in.csv", ":1: this looks like data"),
+        ("Ann,ann@example.com\nBo,bo@example.com\n", "in.csv", ":1: this looks like data"),
+        ("1,It crashes\n2,It hangs\n", "in.csv", ":1: this looks like data"),
         ("", "in.csv", "empty"),
         (CLEAN.encode("cp1252"), "in.csv", "not UTF-8"),
         (CLEAN.encode("utf-16"), "in.tsv", "not UTF-8"),

@@ -40,6 +40,7 @@ def items(steps):
         'Here they are:\n\n```JSON\n["cats", "dogs"]\n```\n\nEnjoy!',
         '\ufeff ["cats", "dogs"]',
         "```text\ncats\ndogs\n```",
+        '```json ["cats", "dogs"] ```',
     ],
 )
 def test_for_each_finds_the_items_in_a_models_reply(items, text):
@@ -65,6 +66,26 @@ def test_lines_with_brackets_stay_lines(items, lines):
 def test_for_each_refuses_what_is_no_list(items, text, cause):
     with pytest.raises(ExpressionError, match=cause):
         items(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '["cats", "dogs"]\n\nI hope that this helps!',
+        'Here they are: ["cats", "dogs"]',
+        '`["cats", "dogs"]`',
+        "These are open:\n[12, 13]",
+        "```json\n[true, false]",
+    ],
+)
+def test_for_each_makes_no_items_of_the_words_around_an_array(items, text):
+    with pytest.raises(ExpressionError, match="cannot tell the items"):
+        items(text)
+
+
+def test_for_each_keeps_the_lines_of_a_search_that_found_arrays(items):
+    lines = ['a.yml:3:tags: ["x"]', "b.py:1:sizes = [1, 2]"]
+    assert items("\n".join(lines)) == lines
 
 
 def test_for_each_refuses_a_failed_step_unless_the_file_has_looked(items):
@@ -123,6 +144,7 @@ def test_a_condition_stops_at_the_operand_that_decides():
         "  shell: gh issue view #12",
         "  with: {a: 1}\n  prompt: #12 is broken",
         "  prompt: x\n  with:\n    description: like #fff",
+        "  prompt: x\n  env:\n    TITLE: Fix issue #12",
         "  prompt: !important do it",
     ],
 )

@@ -121,6 +121,8 @@ def _review(loading: LoadContext, root: Blueprint, options: Options) -> None:
     for name, place in loading.to_approve.items():
         if (server := mcp_server_of(name)) and server not in loading.servers:
             place.report(f'there is no MCP server "{server}". {suggest(server, loading.servers)}')
+    if options.sample is not None and not (isinstance(options.sample, int) and options.sample > 0):
+        raise AgentdError(f"A sample is a number of items, at least 1, not {options.sample!r}.")
     if options.sample and not loading.has_for_each:
         raise AgentdError("--sample is for workflows with a `for_each`, and this file has none.")
     if options.model and (others := loading.models - {root.settings.model.id}):

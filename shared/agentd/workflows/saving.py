@@ -14,7 +14,7 @@ from agentd.text import as_text
 from agentd.workflows.expressions import expressions_in
 from agentd.workflows.stage import Stage
 
-JSON_LINES = (".jsonl", ".ndjson")
+_JSON_LINES = (".jsonl", ".ndjson")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _COLUMNS = ("item", "status", "result", "reason")
 _FORMULA = re.compile(r"\t|\s*[=+\-@]")
@@ -42,7 +42,7 @@ def has_rows_to_save(stage: Stage) -> bool:
 
 def _has_rows(path: str) -> bool:
     """Whether a file of that name says of each item how it has ended."""
-    return _suffix(path) in (*JSON_LINES, *_SEPARATORS)
+    return _suffix(path) in (*_JSON_LINES, *_SEPARATORS)
 
 
 def takes_results(later: Step, name: str) -> bool:
@@ -68,7 +68,7 @@ def _suffix(path: str) -> str:
 
 def _encode(value: Any, path: str, columns: Iterable[str] = ()) -> str:
     values = value if isinstance(value, list) else [value]
-    if _suffix(path) in JSON_LINES:
+    if _suffix(path) in _JSON_LINES:
         return "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in values)
     if separator := _SEPARATORS.get(_suffix(path)):
         rows = [row if isinstance(row, dict) else {"result": row} for row in values]
