@@ -15,4 +15,4 @@ resources:
 images:
   - name: agentd
     newName: agentd # the name under which you pushed deploy/Dockerfile's image
-    newTag: 0.1.0
+    newTag: 0.2.0

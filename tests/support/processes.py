@@ -44,7 +44,7 @@ def processes_naming(word):
 class RedisServer:
     def __init__(self, folder, *options):
         folder.mkdir(exist_ok=True)
-        self._folder, self._options, self.port = folder, options, free_port()
+        self.folder, self._options, self.port = folder, options, free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis(port=self.port, decode_responses=True, protocol=2, retry=None)
         self.start()
@@ -53,7 +53,7 @@ class RedisServer:
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
         listening = ["--bind", "127.0.0.1", "--port", str(self.port)]
         command = ["redis-server", *listening, *durable, *self._options]
-        self.process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
         eventually(self._answers)
 
     def _answers(self):
