@@ -1,6 +1,8 @@
 """The same work on LangGraph, with a synchronous SQLite checkpoint at every step.
 
-Usage: langgraph_rival.py agents|nodes fan-out|chain|loop SIZE
+Usage: langgraph_rival.py agents|nodes fan-out|chain|loop|job SIZE
+
+A job is a fan-out with agentd's default settings: 50 at once, and a `max_tokens` of 32,000.
 """
 
 import asyncio
@@ -26,7 +28,8 @@ def read(path: str) -> str:
 
 
 async def main(style: str, shape: str, size: int) -> None:
-    model = ChatAnthropic(model="claude-sonnet-4-6", max_tokens=1024, streaming=False)
+    limits: Any = {"max_tokens": 32_000, "timeout": 600} if shape == "job" else {"max_tokens": 1024}
+    model = ChatAnthropic(model="claude-sonnet-4-6", streaming=False, **limits)
     agent = create_agent(model, [read])
 
     async def answer(task: str) -> Answers:
@@ -36,6 +39,8 @@ async def main(style: str, shape: str, size: int) -> None:
 
     def due(state: Answers) -> Any:
         done = len(state["answers"])
+        if shape == "job":
+            return [Send("answer", f"Item {n}") for n in range(size)]
         if shape == "fan-out":
             return [Send("answer", f"Go. {n}") for n in range(size)]
         return Send("answer", f"Step {done}. {state['answers'][-1:]}") if done < size else END
@@ -51,6 +56,8 @@ async def main(style: str, shape: str, size: int) -> None:
         else:
             program, start = graph.compile(checkpointer=saver), {"answers": []}
         config: Any = {"configurable": {"thread_id": "1"}, "recursion_limit": 10 * size + 10}
+        if shape == "job":
+            config["max_concurrency"] = 50
         await program.ainvoke(start, config, durability="sync")
 
 

@@ -408,6 +408,7 @@ class Model:
         )
         headers = {"content-type": "text/event-stream", "request-id": "req_1"}
         if not body.get("stream"):  # as the benchmarks' rival asks
+            await asyncio.sleep(said.delay)
             request.answered = time.time()
             message = {"id": "m", "type": "message", "role": "assistant", "model": body["model"]}
             return web.json_response(
