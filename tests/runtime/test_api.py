@@ -117,7 +117,8 @@ async def test_when_the_call_that_leads_fails_the_others_still_wait_only_once(st
 
 async def test_thinking_that_the_api_no_longer_takes_is_dropped(stack, model):
     stale = Error(400, "The block is bound to a different conversation.")
-    model.script = in_turn([THOUGHT, call("glob", pattern="*")], stale, "done", stale)
+    passing = Error(500, retry_after=0.01)
+    model.script = in_turn([THOUGHT, call("glob", pattern="*")], passing, stale, "done", stale)
     assert (await stack.run()).result == "done"
     assert "signature" not in str(model.requests[-1].body["messages"])
     assert (await stack.run()).status == "failed"

@@ -65,6 +65,13 @@ async def test_when_money_is_short_calls_get_what_their_siblings_needed(stack, m
     assert ["higher --cost-limit" in e["text"] for e in stack.of_type("run_notice")] == [True]
 
 
+async def test_a_short_run_does_not_make_an_item_waste_its_own_small_limit(stack, model):
+    model.script = lambda r: Say("ok", tokens=4800 if "N0." in r.task else 100)
+    each = "for_each: '${{ range(20) }}', capabilities: {cost_limit: 0.1}"
+    steps = f"steps: [{{name: s, {each}, prompt: 'N${{{{ item }}}}.', tools: []}}]"
+    assert (await stack.flow(steps, cost_limit=0.5)).result == ["ok"] * 20
+
+
 async def test_when_money_is_short_a_large_input_is_counted(stack, model):
     all_sent = threading.Event()
     model.script = lambda r: Say("ok", until=all_sent)
@@ -168,7 +175,7 @@ async def test_random_actors_under_tight_budgets_keep_every_invariant(stack, mod
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_shrunk_and_batched_calls_keep_every_limit_through_faults_and_kills(
+async def test_shrunk_batched_and_reused_calls_keep_every_limit_through_faults_and_kills(
     stack, model, seed
 ):
     """Half of the steps are batched, items have limits or none, and workers die at any moment."""
@@ -182,9 +189,9 @@ async def test_shrunk_and_batched_calls_keep_every_limit_through_faults_and_kill
         breaks = dice.choice([None] * 30 + ["drop"])
         return Say(said, delay=dice.random() / 20, tokens=tokens, breaks=breaks)
 
-    async def kill_now_and_then():
-        for _ in range(3):
-            later = len(model.requests) + dice.randint(1, 12)
+    async def kill(times):
+        for _ in range(times):
+            later = len(model.requests) + dice.randint(1, 4 * times)
             await soon(lambda n=later: len(model.requests) >= n)
             await stack.kill_workers()
             stack.redis.client.hset("agentd:pulse", "since", 0)  # Redis itself has not been away
@@ -207,7 +214,7 @@ async def test_shrunk_and_batched_calls_keep_every_limit_through_faults_and_kill
     ]
     model.script, limit = script, dice.choice([0.3, 0.8, 2])
     model.batches.create_faults = dice.choices([None, None, "lose reply", "lose request"], k=4)
-    chores = (hurry(stack.redis.client), kill_now_and_then(), skip_doubts())
+    chores = (hurry(stack.redis.client), kill(times=3), skip_doubts())
     tasks = [asyncio.create_task(chore) for chore in chores]
     try:
         outcome = await stack.flow(f"steps: {json.dumps(steps)}", cost_limit=limit)
@@ -217,13 +224,22 @@ async def test_shrunk_and_batched_calls_keep_every_limit_through_faults_and_kill
             await stack.last.resume(limit := limit + 3)
             outcome = await stack.outcome(stack.last)
             assert model.usd <= limit
+        assert outcome.status == "completed"
+        booked = [e["cost_usd"] for e in stack.of_type("model_call") if e.get("batched")]
+        billed = [request.usd for request in model.requests if request.batched]
+        assert sorted(booked) == pytest.approx(sorted(billed))  # none was sent twice or lost
+
+        before = model.usd
+        steps[0]["prompt"] += " Edited."
+        tasks.append(asyncio.create_task(kill(times=1)))
+        again = await stack.flow(
+            f"steps: {json.dumps(steps)}", cost_limit=0.2, reuse=outcome.run_id
+        )
+        assert again.reused_calls
+        assert model.usd - before <= min(again.cost_usd + again.unconfirmed_usd + 1e-9, 0.2)
     finally:
         for task in tasks:
             task.cancel()
-    assert outcome.status == "completed"
-    batched = [event["cost_usd"] for event in stack.of_type("model_call") if event.get("batched")]
-    billed = [request.usd for request in model.requests if request.batched]
-    assert sorted(batched) == pytest.approx(sorted(billed))  # each was paid for once, and used
 
 
 @pytest.mark.parametrize(("own_limit", "reply"), [(0.005, "x"), (0.05, Say("x", tokens=60_000))])

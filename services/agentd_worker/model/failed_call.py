@@ -36,7 +36,9 @@ def _remedy(agent: Agent, error: ModelError) -> Record | None:
     conversation = agent.conversation
     if error.kind == "too_long":
         return Overflowed(error.limit or conversation.window)
-    if error.kind == "stale_thinking" and not agent.lease.failures:
+    if error.kind == "stale_thinking" and any(
+        exchange.assistant != exchange.without_thinking for exchange in conversation.exchanges
+    ):
         return PromptChanged("")  # as after a release that words old messages differently
     if error.kind == "fatal" and conversation.has_images and "image" in error.reason.lower():
         return ImagesRefused()

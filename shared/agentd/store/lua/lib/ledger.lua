@@ -90,6 +90,11 @@ do
     local available = tokens_for(actor, least(actor, free))
     if math.min(share, available) == actor.hold_tokens then return share, share end
     local needed = math.min(ReplyLengths.needed(actor), actor.hold_tokens)
+    -- A cut-off would fail an actor whose own limit cannot pay for asking again.
+    local with_a_retry = needed * (1 + ReplyLengths.AFTER_A_CUT_OFF)
+    if actor.above and left(actor) < 2 * actor.hold_input + with_a_retry * actor.hold_rate then
+      needed = actor.hold_tokens
+    end
     return math.min(math.max(share, needed), available), needed
   end
 

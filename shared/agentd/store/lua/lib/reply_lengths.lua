@@ -2,12 +2,12 @@
 -- The items of a workflow's step are siblings, and so are the children of an agent.
 
 do
-  local MARGIN, AFTER_A_CUT_OFF = 1.5, 4
+  local MARGIN = 1.5
   -- The first replies to come back are the shortest, so it takes several to judge by.
   local REPLIES_TO_TRUST, TOKENS_UNTIL_THEN = 8, 4096
   -- With each reply the longest one fades, so that an outlier does not slow the rest of a job.
   local FADING = 0.99
-  ReplyLengths.FEWEST = 1024
+  ReplyLengths.FEWEST, ReplyLengths.AFTER_A_CUT_OFF = 1024, 4
 
   local function siblings_of(actor)
     local parent = actor.parent and Actor.get(actor.parent)
@@ -30,7 +30,7 @@ do
     return math.max(
       siblings.count < REPLIES_TO_TRUST and TOKENS_UNTIL_THEN or ReplyLengths.FEWEST,
       math.ceil(MARGIN * math.max(siblings.longest, actor.longest_reply)),
-      AFTER_A_CUT_OFF * actor.cut_off_at)
+      ReplyLengths.AFTER_A_CUT_OFF * actor.cut_off_at)
   end
 
   -- With fewer tokens than these, the call is not worth sending.
