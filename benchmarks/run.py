@@ -5,6 +5,7 @@ import sys
 from bulk import bulk
 from commands import saving, tools, views
 from isolation import isolation
+from jobs import batches, holds
 from library import library
 from overhead import overhead
 from page import page, unwatched
@@ -16,6 +17,8 @@ from turns import reads, reuse
 GROUPS = {
     g.__name__: g
     for g in (
+        holds,
+        batches,
         overhead,
         library,
         growth,

@@ -37,7 +37,10 @@ def _plan(actor: Blueprint) -> Iterator[str]:
     settings, granted = actor.settings, actor.capabilities
     if actor.kind == "agent":
         effort = f", effort {settings.effort}" if settings.effort else ""
-        yield one_line(f"model: {settings.model.id}, max_tokens {settings.max_tokens}{effort}")
+        batch = ", in batches" if settings.batch else ""
+        yield one_line(
+            f"model: {settings.model.id}, max_tokens {settings.max_tokens}{effort}{batch}"
+        )
         yield one_line(f"tools: {', '.join(actor.behavior.tools) or 'none'}")
     elif actor.kind == "shell":
         yield f"command: {one_line(actor.task)}"
