@@ -2,7 +2,8 @@
 --   args: run, seq
 function transitions.mark_mirrored(args)
   local run = Run.get(args.run)
-  if run and run.seq > args.seq then return end
+  -- After a failover the file may also be ahead, with events that were taken back.
+  if run and run.seq ~= args.seq and call('EXISTS', key(run, 'events')) == 1 then return end
   call('SREM', 'agentd:unmirrored', args.run)
   if run and run.live == 0 and run.saving == 0 then
     call('ZADD', 'agentd:mirrored', 'NX', digits(NOW), run.id)
