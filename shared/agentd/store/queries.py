@@ -57,6 +57,8 @@ async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | Non
     if not stopped_at:  # also if its row is lost: an audit is about to fail it
         return None, int(seq or 0)
     if not (entries := await read(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at)):
+        if await run_field(redis, run_id, "stopped_at") != stopped_at:  # a failover took it back
+            return await stop_and_seq(redis, run_id)
         raise AgentdError(f"{run_id} has stopped, but Redis has lost the event that says how.")
     stops = (event for event in _events(entries) if isinstance(event, RunStopped))
     return next(stops, None), int(seq)
