@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from agentd import environment
+from agentd.large_imports import without_collections
 from agentd.store.connection import Connection
 from agentd.tools.host import Host
 from agentd.tools.served_functions import ServedFunctions
@@ -30,7 +31,8 @@ def build_worker(
     """Give it a `redis` of its own: closing that hands its actors on. `stack` closes the rest."""
     api = None
     if uses_api and environment.has_api_key():
-        from agentd_worker.model.anthropic import AnthropicApi  # the SDK is slow to import
+        with without_collections():
+            from agentd_worker.model.anthropic import AnthropicApi  # the SDK is slow to import
 
         api = AnthropicApi(concurrency)
         stack.push_async_callback(api.close)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from agentd.large_imports import without_collections
+
 if TYPE_CHECKING:
     from agentd.actors.events import PublicEvent as Event
     from agentd.actors.outcome import Handoff, Outcome
@@ -56,4 +58,6 @@ if not TYPE_CHECKING:  # so that a type checker reports a misspelt name
         if name not in _DEFINED_IN:
             raise AttributeError(f"module 'agentd' has no attribute {name!r}")
         module, _, defined = _DEFINED_IN[name].rpartition(".")
-        return getattr(import_module(f"agentd.{module}"), defined)
+        with without_collections():
+            value = globals()[name] = getattr(import_module(f"agentd.{module}"), defined)
+        return value
