@@ -171,6 +171,22 @@ def test_importing_the_package_imports_nothing_slow(python, folder):
     assert folder.finish(python("-c", code)) == "set()\n"
 
 
+@pytest.mark.parametrize(
+    "unsaved",
+    [
+        "file = open('saved', 'w'); file.write('it')",
+        "class Saver:\n  def __del__(self, open=open): open('saved', 'w').write('it')\nsaver = Saver()",
+    ],
+    ids=["an open file", "a finalizer"],
+)
+def test_what_python_saves_at_exit_is_still_saved(python, folder, unsaved):
+    code = (
+        f"import agentd\n{unsaved}\nagentd.run(agentd.Agent('Go.', model='{MODEL}'))\ndef f(): ..."
+    )
+    folder.finish(python("-c", code))
+    assert folder.read("saved") == "it"
+
+
 def test_a_type_checker_knows_the_result(tmp_path):
     (tmp_path / "user.py").write_text("""
 from typing import Any, assert_type
