@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
 import msgspec
 
+from agentd.actors.blueprint import Setup
 from agentd.actors.records import Record
 from agentd.errors import AgentdError
 from agentd.store import live_channel
@@ -35,6 +36,14 @@ AT_ONCE = 32  # actors in one take: a busy worker takes work on only as fast as 
 
 class _Unreadable(Exception):
     """What is stored of an actor or of its run cannot be decoded."""
+
+
+@contextmanager
+def _decoding(actor: LeasedActor) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise _Unreadable(f"what Redis holds for {actor.id} cannot be read: {error}") from error
 
 
 async def _or_else(request: Awaitable[T], default: T) -> T:
@@ -167,7 +176,8 @@ class Worker:
     async def _run_turn(self, lease: Lease) -> None:
         actor, worker = lease.actor, self._context
         worker.drafts.attach(actor.run, actor.id)
-        setup = await worker.setup(actor.run)
+        with _decoding(actor):
+            setup = await worker.setup(actor.run)
         if actor.merge:
             await take_merge_turn(lease, worker, setup)
             return
@@ -178,10 +188,8 @@ class Worker:
 
             await take_workflow_turn(lease, worker)
             return
-        try:
-            agent, history = await self._load(lease)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise _Unreadable(f"what Redis holds for {actor.id} cannot be read: {error}") from error
+        with _decoding(actor):
+            agent, history = await self._load(lease, setup)
         if actor.kind == "shell":
             await take_shell_turn(agent, history)
             return
@@ -190,7 +198,7 @@ class Worker:
             await take_turn(agent)
         worker.conversations.keep(actor.id, agent.conversation)
 
-    async def _load(self, lease: Lease) -> tuple[Agent, list[Record]]:
+    async def _load(self, lease: Lease, setup: Setup) -> tuple[Agent, list[Record]]:
         """The actor as its history leaves it, and those records that this worker had not seen."""
         actor, worker = lease.actor, self._context
         settings, _ = lease.settings, lease.capabilities  # both are decoded on first use
@@ -200,8 +208,7 @@ class Worker:
         history = await lease.history(conversation.length)
         for record in history:
             conversation.apply(record)
-        agent = Agent(lease, conversation, await worker.setup(actor.run), worker, actor.calls)
-        return agent, history
+        return Agent(lease, conversation, setup, worker, actor.calls), history
 
 
 async def _fail_turn(lease: Lease, reason: str, *, is_damage: bool) -> None:
