@@ -11,7 +11,7 @@ from typing import IO
 from agentd import environment
 from agentd.backend import OnNotice
 from agentd.errors import AgentdError
-from agentd.programs import find_programs
+from agentd.executables import find_programs
 from agentd.store.server import OLDEST_VERSION
 from agentd_embedded.server_folder import ServerFolder
 

@@ -13,12 +13,12 @@ from agentd.actors.keys import RequestKey, fingerprint, work_of
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.backend import Backend, OnNotice, Placement, RunEnds, open_backend
 from agentd.definitions.load import Options, load
+from agentd.earlier_runs.reuse import with_reuse
 from agentd.errors import AgentdError, suggest
 from agentd.library.agent import Agent
 from agentd.library.function import as_functions
 from agentd.library.program import Program
 from agentd.library.values import as_input, as_json
-from agentd.reuse import with_reuse
 from agentd.runs import Run
 from agentd.store.encoding import json_text
 from agentd.store.refusals import refusal

@@ -9,7 +9,7 @@ from functools import cache
 from typing import IO, Self
 
 from agentd.errors import AgentdError
-from agentd.programs import find_program
+from agentd.executables import find_program
 
 _HARMLESS = {
     "core.hooksPath": os.devnull,

@@ -19,8 +19,8 @@ from agentd.actors.network import hosts_from_option
 from agentd.actors.outcome import Outcome
 from agentd.actors.records import Record
 from agentd.backend import Backend, Placement
+from agentd.earlier_runs.follow_up import follow_up_definition
 from agentd.errors import AgentdError
-from agentd.follow_up import follow_up_definition
 from agentd.quantities import parse_dollars
 from agentd.store import batches, commands, queries
 from agentd.store.connection import Connection
@@ -252,7 +252,7 @@ class Run(Generic[T]):
         return await Run.start(self._backend, await self.retry_definition(cost_limit), placement)
 
     async def retry_definition(self, cost_limit: float | str | None = None) -> Definition:
-        from agentd.retry_definition import retry_definition  # Jinja is slow to import
+        from agentd.earlier_runs.retry import retry_definition  # Jinja is slow to import
 
         return await retry_definition(
             await self._redis(), self.id, self.root_id, _dollars(cost_limit)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentd import environment
 from agentd.errors import AgentdError
-from agentd.programs import find_program
+from agentd.executables import find_program
 from agentd.store import server
 from agentd.store.connection import FULL, Connection, without_password
 from agentd.tools.sandbox.bubblewrap import sandbox_problem

@@ -11,8 +11,8 @@ from agentd.actors.blueprint import Definition
 from agentd.backend import Backend, Placement, open_backend
 from agentd.definitions.load import Options, load
 from agentd.definitions.sources import read_text
+from agentd.earlier_runs.reuse import with_reuse
 from agentd.errors import AgentdError
-from agentd.reuse import with_reuse
 from agentd.runs import Run
 from agentd.tools.host import Host
 from agentd_cli.app import App

@@ -19,7 +19,7 @@ from mcp.types import CallToolResult, Tool
 
 from agentd.actors.blueprint import McpServer
 from agentd.errors import ToolError
-from agentd.programs import search_path
+from agentd.executables import search_path
 from agentd.text import one_line, well_formed
 from agentd_worker.tools.mcp_conversion import ToolList, check_tools
 

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from agentd.actors.grants import Access, Grants, within
+from agentd.executables import search_path
 from agentd.git import Git
 from agentd.links import locate
-from agentd.programs import search_path
 from agentd.protection import git_config
 from agentd.protection.new_repositories import CONTROL_FILES
 from agentd.protection.rebuilt import holds_dependencies

@@ -12,8 +12,8 @@ from agentd.changes.copies.copies import Copies
 from agentd.changes.periods import current_protections, survey_before_saving
 from agentd.changes.saved_work import SavedWork
 from agentd.errors import AgentdError, ToolError
+from agentd.executables import find_program
 from agentd.git import Git
-from agentd.programs import find_program
 from agentd.protection.discovery import Site
 from agentd.protection.new_repositories import CONTROL_FILES, KnownRepositories
 from agentd.protection.rules import Protections, Reason

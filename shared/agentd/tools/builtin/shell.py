@@ -12,7 +12,7 @@ from agentd.actors.grants import Access
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.network import Endpoint, may_reach
 from agentd.errors import ToolError
-from agentd.programs import find_program, search_path
+from agentd.executables import find_program, search_path
 from agentd.protection.rules import Reason
 from agentd.text import one_line
 from agentd.tools.arguments import Arguments

@@ -13,7 +13,7 @@ from pathlib import Path
 from agentd.actors.grants import Access, Grant, relative, within
 from agentd.actors.network import Network
 from agentd.errors import ToolError
-from agentd.programs import find_program
+from agentd.executables import find_program
 from agentd.protection import git_config
 from agentd.protection.discovery import WATCHER_FOLDERS, Site
 from agentd.protection.new_repositories import CONTROL_FILES

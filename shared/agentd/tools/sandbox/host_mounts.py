@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from agentd.actors.network import Endpoint, Network, is_listed
-from agentd.programs import search_path
+from agentd.executables import search_path
 from agentd.protection.survey import survey
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")

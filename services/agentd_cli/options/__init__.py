@@ -1,0 +1,1 @@
+"""The commands' options and help. Each command imports what it needs only when it runs."""

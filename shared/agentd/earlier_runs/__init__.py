@@ -1,0 +1,1 @@
+"""New runs that start from what an earlier run has stored."""
