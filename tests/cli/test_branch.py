@@ -74,7 +74,10 @@ def test_a_failed_run_makes_no_branch_and_its_retry_keeps_the_files_of_its_steps
     assert project.git("branch", "--list", "fix") == ""
     assert "b/made" in project.agentd("diff", failed["run_id"])
     project.git("config", "user.name", "Other")
-    project.run(failed["run_id"], command="retry")
+    project.git("branch", "fix")
+    refused = project.run(failed["run_id"], command="retry", code=1)
+    project.git("branch", "-d", "fix")
+    project.run(refused["run_id"], command="retry")
     assert changes_on(project, "fix") == ["A", "again", "A", "made"]
 
 

@@ -165,6 +165,14 @@ class ContentStore:
         form = ("--stat=100", "--summary") if summary else ("--patch", "--binary")
         return self._git.run("diff-tree", "-r", *form, old, new).stdout
 
+    def renames(self, changes: Changes) -> dict[str, str]:
+        """New paths by old, where git finds an added file much like a removed one."""
+        old = self.tree_of({path: change.old for path, change in changes.items()})
+        new = self.tree_of({path: change.new for path, change in changes.items()})
+        only_renames = ("--find-renames", "--no-rename-empty", "--diff-filter=R", "--name-status")
+        said = self._git.names("diff-tree", "-r", "-z", *only_renames, old, new)
+        return dict(zip(said[1::3], said[2::3], strict=True))
+
     def keep(self, run_id: str, tree: str) -> None:
         """Keeps the tree until the run is forgotten."""
         self._git.run("update-ref", f"refs/runs/{run_id}/{tree}", tree)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentd.changes.calls import Mark
+from agentd.changes.copies.git_state import git_files
 from agentd.changes.copies.layout import lies_in
 from agentd.changes.copies.record import BRANCH, WORKSPACE
 from agentd.errors import AgentdError, ToolError
@@ -36,10 +37,10 @@ class CopyWorkspace:
         return CopyView(self._run.site.folder, holders, self._git_files())
 
     def _git_files(self) -> dict[Path, bytes]:
-        """On a branch, git compares with the run's first commit, whatever the user does."""
+        """Git compares with the commit that the copy began at, whatever the user does meanwhile."""
         branch, top = self._run.copies[BRANCH], top_of(Path(self._run.site.folder))
         if not top or not branch.exists() or not (commits := branch.record().commits):
-            return {}
+            return git_files(self._record.base.git, self._run.site, self._run.copies.home)
         return {
             git_folder_of(top) / "HEAD": f"{commits.start}\n".encode(),
             git_folder_of(top) / "index": (branch.place / "index").read_bytes(),

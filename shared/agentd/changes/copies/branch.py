@@ -30,11 +30,12 @@ def begin(copies: Copies, name: str, earlier_run: str | None) -> None:
     earlier = Copies(SavedWork(copies.saved.home, earlier_run or ""), copies.site)
     left = earlier[BRANCH].record().commits if earlier_run and earlier[BRANCH].exists() else None
     extends_branch = bool(left and (left.result or left.extends_branch))
-    start = repository.check_branch(name) if extends_branch else repository.check_new_branch(name)
     workspace = copies.layout_of(WORKSPACE)
     copy.place.mkdir(parents=True, exist_ok=True)
-    if left and not left.result:
+    if left and not left.result:  # before the check, so that a refused retry can be retried
         _take_over(copies, earlier)
+    start = repository.check_branch(name) if extends_branch else repository.check_new_branch(name)
+    if copy.exists():
         return
     with tempfile.TemporaryDirectory(dir=copies.home) as top:
         repository.check_out(start, copies.prefix, top, copy.place / "index")

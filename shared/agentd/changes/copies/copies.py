@@ -6,7 +6,10 @@ import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.git_state import keep_git_state
 from agentd.changes.copies.layout import find_layout
 from agentd.changes.copies.private_copy import PrivateCopy
 from agentd.changes.copies.record import BRANCH, WORKSPACE, CopyRecord, Layout
@@ -64,13 +67,15 @@ class Copies:
     def _layout_of_the_workspace(self) -> Layout:
         journal = self.saved.journal()
         with self.store(self.site.folder) as store:  # its lock also keeps merges from landing
-            return find_layout(
+            protections = current_protections(self.site, journal)
+            layout = find_layout(
                 self.site,
-                current_protections(self.site, journal),
+                protections,
                 WORKSPACE,
                 journal.latest if journal else None,
                 lambda found: take_snapshot(store, found, set()),
             )
+            return replace(layout, git=keep_git_state(self.site, protections, self.home))
 
     def store(self, folder: str) -> AbstractContextManager[ContentStore]:
         """The copies' store, for saving the files of that folder."""

@@ -11,6 +11,7 @@ from agentd.changes.copies import landing, objections
 from agentd.changes.copies.copies import Copies
 from agentd.changes.copies.layout import lies_in
 from agentd.changes.copies.record import CopyRecord, Layout, Trial
+from agentd.changes.copies.renames import Renames
 from agentd.changes.copies.three_way import Combination, combine, files_with_markers
 from agentd.changes.entries import Changes, compare
 from agentd.changes.net import Net
@@ -33,6 +34,12 @@ class Merge:
 
     def try_out(self, of_the_target: Protections) -> Trial:
         """Finds the changes. If they conflict, the copy is brought up to date and marked."""
+        while not (trial := self._try_out_once(of_the_target)):
+            pass
+        return trial
+
+    def _try_out_once(self, of_the_target: Protections) -> Trial | None:
+        """None if only renames were in the way, and the copy has now followed them."""
         if self._copy.record().filling:
             self._copy.ready()
         with self._copy.locked():
@@ -48,7 +55,8 @@ class Merge:
             if conflicts or unresolved:
                 combined = self._bring_up_to_date(record, protected)
                 objection = objections.conflict(combined, unresolved, protected, conflicts)
-                record.trial = replace(record.trial, objection=objection)
+                is_settled = combined.renamed and not objection.details
+                record.trial = None if is_settled else replace(record.trial, objection=objection)
             self._copy.write(record)
             return record.trial
 
@@ -63,11 +71,14 @@ class Merge:
         """Only the record changes here. The folder follows when it is next used."""
         theirs = self._copies.layout_of(self.target)
         with self._copy.store(record) as store:
-            now = self._copy.entries(record, store)
-            changes = compare(record.base.files.entries(store), now)  # with the ignored files
+            base, now = record.base.files.entries(store), self._copy.entries(record, store)
+            changes = compare(base, now)  # with the ignored files
             not_ours = {*dropped, *theirs.stand_ins}
             changes = {p: change for p, change in changes.items() if not lies_in(p, not_ours)}
-            combined = combine(changes, theirs.files.entries(store), store)
+            there = theirs.files.entries(store)
+            renames = Renames.find(changes, compare(base, there), store, self._copy.site(record))
+            combined = combine(*renames.follow(changes, there), store)
+            combined.renamed = renames.old_paths
             assert record.trial
             ignored = changes.keys() - record.trial.changes.keys()
             for path in ignored & combined.marked.keys():

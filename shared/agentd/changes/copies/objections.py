@@ -21,7 +21,7 @@ _IN_THE_WAY = "These are in the way there, and cannot be replaced. Put your file
 def conflict(
     combined: Combination, unresolved: list[str], protected: list[str], conflicts: list[str]
 ) -> Objection:
-    others = set(conflicts).difference(combined.marked, combined.kept, protected)
+    others = set(conflicts).difference(combined.marked, combined.kept, combined.renamed, protected)
     lines = [*_conflicts_in(combined), *_listed(_UNRESOLVED, unresolved)]
     lines += [*_listed(_PROTECTED, protected), *_listed(_IN_THE_WAY, others)]
     paths = sorted({*conflicts, *unresolved})[:_MOST_NAMED]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -85,17 +86,17 @@ class PrivateCopy:
         else:
             folder.remove(self.root)
             folder.fill(site, ContentStore(self._store, site.folder, site.git), files)
-            self._copy_outer_ignore_rules(record)
+            self._copy_outer_ignore_rules(record, self.root)
         record.filling = folder.finish_filling(site, record.base, files, self.place / "clock")
         record.due = None
         self.write(record)
 
-    def _copy_outer_ignore_rules(self, record: CopyRecord) -> None:
+    def _copy_outer_ignore_rules(self, record: CopyRecord, root: Path) -> None:
         """Those of a repository whose top lies above the workspace."""
         outer = zip(Path(record.prefix).parents, Path(self.workspace.folder).parents, strict=False)
         for in_copy, original in outer:
             with suppress(OSError):
-                shutil.copyfile(original / ".gitignore", self.root / in_copy / ".gitignore")
+                shutil.copyfile(original / ".gitignore", root / in_copy / ".gitignore")
 
     def protections(self, record: CopyRecord) -> Protections:
         assert record.filling
@@ -116,7 +117,8 @@ class PrivateCopy:
             site, protections = self.site(record), self.protections(record)
             layout = find_layout(site, protections, self.id, filling.files, save)
         shared = {path: base.shared.get(path, self.id) for path in layout.shared}
-        return replace(layout, shared=shared, caches=sorted({*layout.caches, *base.caches}))
+        all_caches = sorted({*layout.caches, *base.caches})
+        return replace(layout, shared=shared, caches=all_caches, git=base.git)
 
     def entries(self, record: CopyRecord, store: ContentStore) -> dict[str, Entry]:
         if record.due:
@@ -132,7 +134,25 @@ class PrivateCopy:
         site = self.site(record)
         pinned = folder.pinned_protections(site, record.filling)
         writable = (p for p in changes if pinned.judge(p, site.grants).access == Access.WRITE)
-        return _without_ignored({path: changes[path] for path in writable}, site)
+        changes = _without_ignored({path: changes[path] for path in writable}, site)
+        if not any(Path(path).name == ".gitignore" for path in changes):
+            return changes
+        # An ignored file is not deleted because its rule has gone, as with a folder that has both.
+        removals = {path: change for path, change in changes.items() if not change.new}
+        with self._earlier_ignore_rules(record, store) as earlier:
+            spared = removals.keys() - _without_ignored(removals, earlier).keys()
+        return {path: change for path, change in changes.items() if path not in spared}
+
+    @contextmanager
+    def _earlier_ignore_rules(self, record: CopyRecord, store: ContentStore) -> Iterator[CopySite]:
+        """A folder that has only the `.gitignore` files of the copy's base."""
+        base = record.base.files.entries(store)
+        rules = {path: entry for path, entry in base.items() if Path(path).name == ".gitignore"}
+        with tempfile.TemporaryDirectory(dir=self.place) as root:
+            (top := Path(root, record.prefix)).mkdir(parents=True, exist_ok=True)
+            store.check_out(store.tree_of(rules), str(top))
+            self._copy_outer_ignore_rules(record, Path(root))
+            yield CopySite.of(self.workspace, top)
 
     def shelve(self) -> None:
         """Frees the folder's space. What it would merge is kept, and can fill it again."""

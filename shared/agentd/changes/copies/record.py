@@ -13,6 +13,11 @@ WORKSPACE = ""  # the user's own files
 BRANCH = "branch"  # the copy of HEAD in which a run with `--branch` works
 
 
+class GitState(Struct, frozen=True):
+    head: str  # a commit
+    index: str  # the name of a file in the folder of the run's copies
+
+
 class Layout(Struct, frozen=True):
     """A folder at one moment, sorted by how a copy of it gets each part."""
 
@@ -22,6 +27,7 @@ class Layout(Struct, frozen=True):
     protected: dict[str, str]  # each with the name of its Reason
     stand_ins: dict[str, bool]  # empty entries for what is shared or hidden; true for a folder
     visible_secrets: list[str]
+    git: GitState | None = None  # None without a commit, and on a branch, which has its own
 
 
 class Filling(Struct, frozen=True):

@@ -23,6 +23,7 @@ class Combination:
     marked: dict[str, int] = field(default_factory=dict)  # as in CopyRecord
     lines: dict[str, list[int]] = field(default_factory=dict)  # at which those have conflicts
     kept: set[str] = field(default_factory=set)  # conflicts in which the actor's version stands
+    renamed: set[str] = field(default_factory=set)  # old paths, whose edits have gone to the new
 
 
 def combine(changes: Changes, theirs: Mapping[str, Entry], store: ContentStore) -> Combination:
