@@ -63,8 +63,10 @@ class Repositories:
         return _tracked(self._git.program, top, stamp_of(git_folder_of(top) / "index"))
 
     def head(self, top: Path) -> str | None:
-        """The commit that is checked out. Committing or switching also rewrites the index."""
-        return _head(self._git.program, top, stamp_of(git_folder_of(top) / "index"))
+        """The commit that is checked out."""
+        with suppress(GitError):
+            return self._git.at(str(top)).text("rev-parse", "--verify", "HEAD")
+        return None
 
     def committed(self, file: Path) -> bytes | None:
         """The content in HEAD of a file that is tracked."""
@@ -101,13 +103,6 @@ def _tracked(program: str | None, top: Path, index: Stamp) -> list[str]:
     with suppress(GitError):
         return sorted(Git(program, str(top)).names("ls-files", "-z"))
     return []
-
-
-@lru_cache(maxsize=16)
-def _head(program: str | None, top: Path, index: Stamp) -> str | None:
-    with suppress(GitError):
-        return Git(program, str(top)).text("rev-parse", "--verify", "HEAD")
-    return None
 
 
 @lru_cache(maxsize=4096)
