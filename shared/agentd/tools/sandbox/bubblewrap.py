@@ -81,8 +81,12 @@ class Sandbox(ExitStack):
         """
         environment = host_mounts.virtual_environment(self._workspace.folder)
         self._mount_outside(mounts, environment)
+        view = self._workspace.view
         for mount in plan_mounts(self._workspace, environment):
-            self._mount(mount)
+            # Nothing can be mounted over a substitute, and a copy's index has no secrets either.
+            is_the_copys = view and Path(self._workspace.folder, mount.path) in view.git_files
+            if not (is_the_copys and mount.substitute is not None):
+                self._mount(mount)
         self._set_up_git()
         for folder in [*self._sealed, "/"]:
             self._arguments += ["--remount-ro", folder]
