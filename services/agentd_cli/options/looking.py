@@ -19,7 +19,7 @@ def watch(
     plain: Annotated[bool, Option("--plain", help="Print events as lines, then the tree.")] = False,
     json: Json = False,
 ) -> None:
-    """Show the live tree of actors, their messages and their budgets."""
+    """Show the live tree of actors, with messages and budgets."""
     from agentd_cli.commands.watch import watch
 
     finish(watch(id, plain=plain, as_json=json))
@@ -28,7 +28,8 @@ def watch(
 @app.command(epilog="Example: agentd ls --status failed --limit 10")
 def ls(
     status: Annotated[
-        list[str] | None, Option(help="List only runs with this status, such as paused.")
+        list[str] | None,
+        Option(metavar="NAME", help="List only runs with this status, such as paused."),
     ] = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="List at most this many.")] = None,
     json: Json = False,
@@ -44,7 +45,7 @@ def ui(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="With 0, any free port.")] = 8420,
 ) -> None:
-    """Serve a web page with the runs, and an inbox of what waits for you."""
+    """Serve a web page with the runs and what waits for you."""
     from agentd_cli.commands.ui import ui
 
     finish(ui(host, port))
@@ -82,7 +83,7 @@ def show(
 def diff(
     id: AnyId, stat: Annotated[bool, Option("--stat", help="Print only a summary.")] = False
 ) -> None:
-    """Print what a run, or an isolated actor, changed in its files, as a patch."""
+    """Print the changes of a run or an isolated actor, as a patch."""
     from agentd_cli.commands.diff import diff
 
     finish(diff(id, summary=stat))

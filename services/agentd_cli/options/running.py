@@ -143,7 +143,7 @@ def retry(
     detach: Detach = False,
     module: AppModule = None,
 ) -> None:
-    """Run the failed steps and items of a workflow again, keeping the rest."""
+    """Run the failed steps and items of a workflow again."""
     from agentd_cli.commands.retry import retry
 
     finish(retry(run, cost_limit, Output(json, quiet, detach), load_app(module)))

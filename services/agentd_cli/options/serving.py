@@ -46,7 +46,7 @@ def runner(
     no_sandbox: NoSandbox = False,
     health_port: HealthPort = None,
 ) -> None:
-    """Serve a cluster: run the tools of a toolchain, or of a Python module."""
+    """Serve a cluster: run the tools of a toolchain or a module."""
     from agentd_cli.commands.runner import runner
 
     finish(runner(toolchain, load_app(module), concurrency, health_port, unsandboxed=no_sandbox))

@@ -62,7 +62,7 @@ def undo(
     run: RunId,
     reverse: Annotated[bool, Option("--reverse", help="Make the changes again.")] = False,
 ) -> None:
-    """Take back what a run changed in its files, and keep your own edits."""
+    """Take back the changes of a run, and keep your own edits."""
     from agentd_cli.commands.undo import undo
 
     finish(undo(run, reverse=reverse))
