@@ -4,6 +4,7 @@ import asyncio
 import time
 import timeit
 from collections.abc import Iterator
+from statistics import median
 
 from agentd.actors.live_text import Drafts, Writer, being_written
 from agentd.actors.money import Usage
@@ -40,7 +41,7 @@ def page() -> Iterator[str]:
             sortings.append(timed(sort))
             time.sleep(0.5)
         share = (cpu_seconds(server.pid) - before) / (time.monotonic() - began)
-        yield f"sorting the items of a live run of {ACTORS:,}: {max(sortings):.2f} s at worst"
+        yield f"sorting the items of a live run of {ACTORS:,}: {median(sortings):.2f} s, and {max(sortings):.2f} s at worst"
         yield f"the page's server meanwhile: {share:.0%} of a core"
 
         def open_afresh() -> float:

@@ -9,7 +9,7 @@ from agentd.text import as_text, one_line, printable
 from agentd_cli.page.rows import Json
 from agentd_watcher.node import Node
 from agentd_watcher.tree import Tree
-from agentd_watcher.views.lines import counted, higher_limit
+from agentd_watcher.views.lines import counted, faults, higher_limit
 
 _MOST_CARDS = 20
 
@@ -40,16 +40,16 @@ def _question(tree: Tree, node: Node) -> Json:
 
 def _stops(tree: Tree, root: Node) -> Iterator[Json]:
     short_of_money = tree.waiting["cost_limit"]
-    errors = sorted({node.detail for node in tree.stuck.values() if node.activity == "api"})
-    if short_of_money and root.limit is not None:
+    if root.kind == "program" and tree.status != "running" and not tree.asking:
+        yield _card(tree, "program", "") | {"text": "To go on, run its Python program again."}
+    elif short_of_money and root.limit is not None:
         text = (
             f"{usd(root.cost + root.unconfirmed)} of {usd(root.limit)} is used, and the next call"
             f" of {counted(short_of_money, 'actor')} does not fit."
         )
         yield _card(tree, "money", root.limit) | {"text": text, "limit": higher_limit(root.limit)}
-    elif errors:
-        text = f"The API did not take the call: {one_line('; '.join(errors))}"
-        yield _card(tree, "stopped", "api") | {"text": text}
+    elif text := "\n".join(faults(tree)):
+        yield _card(tree, "stopped", "fault") | {"text": text}
     elif tree.status == "interrupted":
         yield _card(tree, "stopped", "interrupted") | {"text": "It was interrupted."}
     elif tree.status == "paused" and tree.stop and not tree.asking:

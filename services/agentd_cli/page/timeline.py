@@ -10,9 +10,10 @@ from agentd_watcher.views.lines import duration
 
 _FINEST = 0.004  # of the width; anything shorter joins the stretch before it
 _WAITS = {
-    **dict.fromkeys(("results", "message"), "actors"),
+    **dict.fromkeys(("results", "message", "program"), "actors"),
     **dict.fromkeys(("money", "cost_limit"), "money"),
     **dict.fromkeys(("rate_limit", "retry", "api", "batch"), "api"),
+    **dict.fromkeys(("runner", "function", "mcp"), "tool"),
     **dict.fromkeys(("answer", "approval"), "person"),
 }
 

@@ -1,6 +1,7 @@
 """Events and states in words. All text from models and files passes through `one_line` here."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from agentd.actors import events
@@ -186,10 +187,8 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
         lines += [question(node), f"  Answer with: {_how_to_answer(node)}"]
     if len(asking) > _MOST_QUESTIONS:
         lines.append(f"And {len(asking) - _MOST_QUESTIONS} more.")
-    for need, fault in (("api", "The API did not take the call"), ("mcp", "An MCP server is down")):
-        if errors := {node.detail for node in stuck if node.activity == need}:
-            lines.append(f"{fault}: {one_line('; '.join(sorted(errors)))}")
-            lines.append(f"  When that is fixed: {resume}")
+    for fault in faults(tree):
+        lines += [fault, f"  When that is fixed: {resume}"]
     if tree.root and tree.root.limit is not None and any(n.activity == "cost_limit" for n in stuck):
         lines.append(f"The next call does not fit in the cost limit of {usd(tree.root.limit)}.")
         lines.append(f"  To go on: {resume} --cost-limit {higher_limit(tree.root.limit)}")
@@ -198,6 +197,13 @@ def next_steps(tree: Tree, *, needs_resume: bool) -> list[str]:
     if not lines or (asking and needs_resume) or tree.status == "interrupted":
         lines.append(f"To go on: {resume}")
     return lines
+
+
+def faults(tree: Tree) -> Iterator[str]:
+    """What a person has to mend before the run can go on."""
+    for need, fault in (("api", "The API did not take the call"), ("mcp", "An MCP server is down")):
+        if errors := {node.detail for node in tree.stuck.values() if node.activity == need}:
+            yield f"{fault}: {one_line('; '.join(sorted(errors)))}"
 
 
 def higher_limit(limit: float) -> str:

@@ -82,4 +82,8 @@ function stopped(card) {
   return frame(card, "Stopped", body, h("button.primary", null, "Resume"), () => ({ action: "resume" }));
 }
 
-const CARDS = { approval, question, money, stopped };
+function program(card) {
+  return frame(card, "Stopped", h("p.prose", null, card.text), null, null);
+}
+
+const CARDS = { approval, question, money, stopped, program };
