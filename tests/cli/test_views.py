@@ -91,6 +91,15 @@ def test_live_text_is_published_only_while_somebody_listens(cluster, redis, mode
         terminal.expect("▸ Some words")
 
 
+def test_a_runner_publishes_the_output_of_its_commands(cluster):
+    cluster.service("worker")
+    cluster.service("runner", "--toolchain", "c")
+    steps = "steps: [{name: build, toolchain: c, shell: 'echo $((6 * 7))-files; sleep 100'}]"
+    cluster.agentd("run", cluster.write("f.yaml", steps), "--detach")
+    with Terminal(cluster, "watch") as terminal:
+        terminal.expect("▸ 42-files")
+
+
 def test_off_a_terminal_a_large_step_gives_counts_and_its_failures(folder, model):
     model.script = by_task(N77x=[Say("no", stop="refusal")], N=["ok"])
     steps = "steps: [{name: each, for_each: '${{ range(200) }}', prompt: 'N${{ item }}x', on_failure: continue}]"
