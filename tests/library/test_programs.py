@@ -131,3 +131,16 @@ async def test_the_asks_of_a_killed_program_finish_in_a_cluster(in_a_cluster, mo
     assert (outcome.status, outcome.reason, outcome.model_calls) == ("paused", "program", 2)
     results, again = await ask_all(client, echo, "ba")
     assert (results, again.id, len(model.requests)) == (["b", "a"], run.id, 2)
+
+
+@pytest.mark.parametrize("keys", [{}, {"isolation": "worktree"}], ids=["shared", "isolated"])
+async def test_its_agents_change_files_and_create_children(here, keys):
+    here.repository({"old.txt": "old"})
+    writes = {"calls": [{"write": {"path": "new.txt", "content": "new"}}]}
+    creates = {"calls": [{"create": {"task": "HELP"}}, {"wait": {}}]}
+    script = [{"when": "HELP", "replies": [writes, "written"]}, {"replies": [creates, "done"]}]
+    writer = Agent("You write.", tools=["write", "create"], **keys)
+    async with Client.connect() as client, client.program("job", script=script) as program:
+        assert await program.ask(writer) == "done"
+    assert (await program.run.result()).changed_files == ("new.txt",)
+    assert here.read("new.txt") == "new"
