@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLE := examples/debate
 
-.PHONY: run test lint bench picture system
+.PHONY: run test lint bench picture system compiled
 
 run: .venv/installed system
 	@if [ -n "$$ANTHROPIC_API_KEY" ]; then \
@@ -13,9 +13,9 @@ run: .venv/installed system
 	    $(BIN)/agentd run $(EXAMPLE)/workflow.yaml --script $(EXAMPLE)/script.yaml </dev/null; \
 	fi
 
-test: .venv/installed-dev system
+test: compiled system
 	@sh scripts/install-system-packages chromium
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -26,15 +26,18 @@ lint: .venv/installed-dev
 	$(BIN)/python -c 'from agentd.store.program import lua_program; print(lua_program()[0])' \
 	    | luacheck - --std lua51 --read-globals redis cjson ARGV --max-line-length 100 --no-color
 
-bench: .venv/installed-dev system
+bench: compiled system
 	@sh scripts/install-system-packages chromium
-	$(BIN)/python -m compileall -q shared services
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 picture: .venv/installed-dev system
 	@sh scripts/install-system-packages chromium
 	PYTHONPATH=tests $(BIN)/python scripts/draw_picture.py
 	PYTHONPATH=tests $(BIN)/python scripts/draw_page.py
+
+# Where Python writes no bytecode by itself, each of the many processes would compile it again.
+compiled: .venv/installed-dev
+	@$(BIN)/python -m compileall -q shared services
 
 system:
 	@sh scripts/install-system-packages redis-server bwrap

@@ -14,30 +14,10 @@ from scale import cluster, growth, sleepers, takeover
 from spend import spend
 from turns import reads, reuse
 
-GROUPS = {
-    g.__name__: g
-    for g in (
-        holds,
-        batches,
-        overhead,
-        library,
-        growth,
-        cluster,
-        sleepers,
-        takeover,
-        replica,
-        spend,
-        views,
-        tools,
-        saving,
-        isolation,
-        reads,
-        reuse,
-        bulk,
-    )
-}
-
-GROUPS |= {g.__name__: g for g in (page, unwatched)}
+JOBS = (holds, reuse, batches, bulk)
+ENGINE = (overhead, library, growth, cluster, sleepers, takeover, replica, spend)
+TOOLS = (views, page, unwatched, tools, reads, saving, isolation)
+GROUPS = {group.__name__: group for group in (*JOBS, *ENGINE, *TOOLS)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(GROUPS):

@@ -21,7 +21,7 @@ from support.processes import KEY, REPOSITORY, eventually, free_port
 
 BASE_IMAGE = "agentd-test-base"
 PROFILES = ("--profile", "runner", "--profile", "metrics")
-pytestmark = pytest.mark.timeout(1500)
+pytestmark = [pytest.mark.timeout(1500), pytest.mark.xdist_group("compose")]  # one image for all
 
 
 def works(*command):
