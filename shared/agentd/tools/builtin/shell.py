@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
-from agentd.actors.network import Endpoint, may_reach
 from agentd.errors import ToolError
 from agentd.executables import find_program, search_path
 from agentd.protection.rules import Reason
@@ -127,8 +126,7 @@ def _variables(workspace: Workspace, request: WorkspaceCall, home: str) -> dict[
     if environment := host_mounts.virtual_environment(workspace.folder):
         path = [str(environment / "bin"), *path]
         variables["VIRTUAL_ENV"] = str(environment)
-        reaches_pypi = may_reach(request.network, Endpoint("pypi.org", 443))
-        if workspace.access(environment.name) < Access.WRITE or not reaches_pypi:
+        if workspace.access(environment.name) < Access.WRITE or not request.network:
             variables["UV_NO_SYNC"] = "1"  # `uv run` would otherwise fail to update it
     if (rustup := Path.home() / ".rustup").is_dir():
         variables["RUSTUP_HOME"] = str(rustup)
