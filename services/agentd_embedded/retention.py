@@ -17,7 +17,7 @@ from agentd_watcher.mirror import forget_actors
 def delete_expired(retention: float) -> None:
     oldest = time.time() - retention
     folders = map(RunFolder, RunFolder.all_ids())
-    expired = [f for f in folders if (finished := f.finished_at()) and finished < oldest]
+    expired = [f for f in folders if (at := f.finished_at()) is not None and at < oldest]
     if expired:
         delete_runs(expired)
 

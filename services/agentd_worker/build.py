@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from agentd import environment
-from agentd.large_imports import exit_quickly_if_safe, without_collections
+from agentd.large_imports import exit_quickly_if_safe, with_fewer_collections, without_collections
 from agentd.store.connection import Connection
 from agentd.tools.host import Host
 from agentd.tools.served_functions import ServedFunctions
@@ -35,6 +35,7 @@ def build_worker(
             from agentd_worker.model.anthropic import AnthropicApi  # the SDK is slow to import
 
         exit_quickly_if_safe()
+        stack.enter_context(with_fewer_collections())
         api = AnthropicApi(concurrency)
         stack.push_async_callback(api.close)
     _allow_many_open_files()

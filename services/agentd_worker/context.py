@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable, Coroutine
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -48,6 +49,17 @@ class Recent(Generic[V]):
             self._kept.popitem(last=False)
 
 
+async def _once(
+    tasks: Recent[asyncio.Task[V]], key: str, work: Callable[[], Coroutine[None, None, V]]
+) -> V:
+    """Actors that need the same thing share one task. One that has failed is tried again."""
+    task = tasks.take(key)
+    if task is None or (task.done() and (task.cancelled() or task.exception())):
+        task = asyncio.create_task(work())
+    tasks.keep(key, task)
+    return await asyncio.shield(task)
+
+
 class WorkerContext:
     def __init__(
         self,
@@ -62,6 +74,7 @@ class WorkerContext:
         self.drafts, self.tally = Drafts(), Tally()
         self.conversations: Recent[Conversation] = Recent(64)
         self.workflows: Recent[Progress] = Recent(256)
+        self.surroundings: Recent[list[str]] = Recent(256)  # the prompt's lines about files
         self._setups: Recent[Setup] = Recent(256)
         self._protections: Recent[asyncio.Task[Protections]] = Recent(256)
         self._project_files: Recent[asyncio.Task[ProjectFiles]] = Recent(256)
@@ -78,9 +91,7 @@ class WorkerContext:
 
     async def protections(self, run_id: str) -> Protections:
         """What the run's prompts say is protected. It is fixed, so that they can be cached."""
-        finding = self._protections.take(run_id) or asyncio.create_task(self._agree(run_id))
-        self._protections.keep(run_id, finding)
-        return await asyncio.shield(finding)
+        return await _once(self._protections, run_id, lambda: self._agree(run_id))
 
     async def _agree(self, run_id: str) -> Protections:
         workspace = self.toolbox.of_run(run_id, await self.setup(run_id))
@@ -93,10 +104,9 @@ class WorkerContext:
     async def project_files(self, run_id: str, workspace: str) -> ProjectFiles:
         """As they were when the run first needed them. They too are fixed."""
         key = f"{run_id} {workspace}"
-        reading = self._project_files.take(key)
-        reading = reading or asyncio.create_task(self._agree_on_project_files(run_id, workspace))
-        self._project_files.keep(key, reading)
-        return await asyncio.shield(reading)
+        return await _once(
+            self._project_files, key, lambda: self._agree_on_project_files(run_id, workspace)
+        )
 
     async def _agree_on_project_files(self, run_id: str, workspace: str) -> ProjectFiles:
         run = self.toolbox.of_run(run_id, await self.setup(run_id))

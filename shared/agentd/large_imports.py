@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 # The finalizers in these packages only warn, or release what the system releases at exit anyway.
 _NOTHING_TO_SAVE = {
     *("builtins", "io", "_io", "asyncio", "_asyncio", "subprocess"),
@@ -30,6 +31,20 @@ def without_collections() -> Iterator[None]:
             gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def with_fewer_collections() -> Iterator[None]:
+    """A thousand open calls would otherwise set off full collections, each over all of the SDK."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _ALLOCATIONS_BETWEEN_COLLECTIONS:
+        yield
+        return
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 @cache

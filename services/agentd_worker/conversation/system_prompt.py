@@ -149,7 +149,17 @@ def _identity(lease: Lease) -> list[str]:
 
 
 async def _surroundings(agent: Agent) -> list[str]:
-    """The lines that say what the actor's tools can reach."""
+    """The lines that say what the actor's tools can reach. Siblings mostly have the same."""
+    lease, known = agent.lease, agent.worker.surroundings
+    granted = lease.capabilities
+    reach = (lease.settings.workspace, granted.tools, granted.files, granted.network)
+    key = f"{lease.actor.run} {msgspec.json.encode(reach).decode()}"
+    lines = known.take(key) or await _describe_surroundings(agent)
+    known.keep(key, lines)
+    return lines
+
+
+async def _describe_surroundings(agent: Agent) -> list[str]:
     lease, granted = agent.lease, agent.lease.capabilities
     if not builtin_tools().keys() & granted.tools:
         return []

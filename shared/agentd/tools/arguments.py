@@ -1,7 +1,7 @@
 """A tool's parameters as a class, from which its description, schema and checks all follow."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,13 +34,17 @@ def make_tool(
 
 def parse_arguments(kind: type[A], given: dict[str, Any]) -> A:
     """A null for an optional parameter means its default."""
-    required = {field.name for field in msgspec.structs.fields(kind) if field.required}
-    present = {k: v for k, v in given.items() if v is not None or k in required}
+    present = {k: v for k, v in given.items() if v is not None or k in _required(kind)}
     try:
         return msgspec.convert(present, kind, strict=False)
     except msgspec.ValidationError as error:
         names = ", ".join(kind.__struct_fields__)
         raise ToolError(f"Bad arguments: {error}. The parameters are: {names}.") from None
+
+
+@cache
+def _required(kind: type[Arguments]) -> set[str]:
+    return {field.name for field in msgspec.structs.fields(kind) if field.required}
 
 
 def _shortened(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,8 @@ if receipt.err then call('DEL', RECEIPT) end
 local last_batch = tonumber(receipt[1] or 0) or 0
 if last_batch >= tonumber(BATCH) then return receipt[2] end
 
-local batch, makes_room = cjson.decode(ARGV[3]), true
-for _, posted in ipairs(batch) do
+local makes_room = true
+for _, posted in ipairs(all_posted) do
   makes_room = makes_room and MAKES_ROOM[posted[1]]
 end
 
@@ -50,7 +50,7 @@ if lost_writes then
 end
 
 local replies = {}
-for i, posted in ipairs(batch) do
+for i, posted in ipairs(all_posted) do
   replies[i] = reply_to(posted[1], posted[2])
 end
 replies[1].lost_writes = lost_writes or nil

@@ -67,3 +67,30 @@ end
 local function key(row, part)
   return row.key .. ':' .. part
 end
+
+-- Wraps a transition that only the holder of the actor's lease may make.
+local function fenced(transition)
+  return function(args)
+    local actor = Actor.get(args.actor)
+    if not actor or actor.lease ~= args.lease then refuse('fenced') end
+    assert(actor.state == 'running', 'a leased actor has lost its state')
+    return transition(actor, args)
+  end
+end
+
+-- Redis runs the whole program for each batch, and defining a function takes time. So a library
+-- is filled when it is first used, and only the transitions that are posted are defined.
+local function on_first_use(library, fill)
+  setmetatable(library, {
+    __index = function(_, name)
+      setmetatable(library, nil)
+      fill()
+      return library[name]
+    end,
+  })
+end
+
+local all_posted, is_posted = cjson.decode(ARGV[3]), {}
+for _, posted in ipairs(all_posted) do
+  is_posted[posted[1]] = true
+end

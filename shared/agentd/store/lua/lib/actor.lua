@@ -96,13 +96,3 @@ do
     return actor
   end
 end
-
--- Wraps a transition that only the holder of the actor's lease may make.
-local function fenced(transition)
-  return function(args)
-    local actor = Actor.get(args.actor)
-    if not actor or actor.lease ~= args.lease then refuse('fenced') end
-    assert(actor.state == 'running', 'a leased actor has lost its state')
-    return transition(actor, args)
-  end
-end
