@@ -15,7 +15,7 @@ run: .venv/installed system
 
 test: compiled system
 	@sh scripts/install-system-packages chromium
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
