@@ -195,6 +195,7 @@ def test_run_serves_an_app_and_protects_its_source(folder, model, app):
     model.script = in_turn([call("rate", of="eur"), *changes], "done")
     folder.agentd("run", folder.task(tools=["rate", "write"]), code=2)
     assert 'unknown tool "rate"' in folder.stderr
+    assert "tools: rate, write" in folder.agentd("check", "task.md", "--app", app)
     assert folder.run("task.md", "--app", app)["changed_files"] == ["new.py"]
     assert texts(model.requests[1])[0] == "1.25"
     assert folder.read("shop.py") == APP

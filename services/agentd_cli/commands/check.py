@@ -11,6 +11,7 @@ from agentd.definitions.load import Options, load, parse_inputs
 from agentd.definitions.parsing.schema import workflow_schema
 from agentd.text import as_text, one_line
 from agentd.tools.toolbox import this_host
+from agentd_cli.app import App
 from agentd_cli.output import emit, tell
 
 
@@ -18,10 +19,15 @@ def print_schema() -> None:
     emit(json.dumps(workflow_schema(), indent=2))
 
 
-def check(file: Path, inputs: list[str], input_files: list[str], *, unsandboxed: bool) -> None:
+def check(
+    file: Path, inputs: list[str], input_files: list[str], app: App, *, unsandboxed: bool
+) -> None:
     host = this_host(Path.cwd().resolve(), unsandboxed=unsandboxed, embedded=True)
     files = parse_inputs(input_files, "--input-file takes NAME=PATH")
-    options = Options(inputs=parse_inputs(inputs), input_files=files, is_check=True)
+    functions = [function.spec for function in app.functions]
+    options = Options(
+        inputs=parse_inputs(inputs), input_files=files, functions=functions, is_check=True
+    )
     definition = load(file, options, host)
     for notice in definition.notices:
         tell(notice)

@@ -157,6 +157,7 @@ def check(
     inputs: Inputs = None,
     input_files: InputFiles = None,
     no_sandbox: NoSandbox = False,
+    module: AppModule = None,
     schema: Annotated[
         bool, Option("--schema", help="Print the JSON Schema of workflow files.")
     ] = False,
@@ -167,6 +168,6 @@ def check(
     if schema:
         print_schema()
     elif file:
-        check(file, inputs or [], input_files or [], unsandboxed=no_sandbox)
+        check(file, inputs or [], input_files or [], load_app(module), unsandboxed=no_sandbox)
     else:
         raise AgentdError("Name the file to check: agentd check FILE")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 PAUSE = 1.0  # seconds between passes
 _BATCH = 512  # spans in one request
 _CURSOR = ".exported"
-_NO_SDK = "No traces are exported, since the SDK is missing. Install it: pip install 'agentd[otel]'"
+_NO_SDK = "No traces are exported, since the SDK is missing. Install agentd with its extra `otel`."
 _NOT_TAKEN = "The collector has not taken the traces. They are kept, and will be sent again."
 
 
