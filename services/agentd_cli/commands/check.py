@@ -7,7 +7,7 @@ from pathlib import Path
 from agentd.actors.blueprint import Blueprint, Step
 from agentd.actors.money import usd
 from agentd.actors.network import describe_network
-from agentd.definitions.load import Options, load, parse_inputs
+from agentd.definitions.load import Options, load, parse_input_files, parse_inputs
 from agentd.definitions.parsing.schema import workflow_schema
 from agentd.text import as_text, one_line
 from agentd.tools.toolbox import this_host
@@ -23,7 +23,7 @@ def check(
     file: Path, inputs: list[str], input_files: list[str], app: App, *, unsandboxed: bool
 ) -> None:
     host = this_host(Path.cwd().resolve(), unsandboxed=unsandboxed, embedded=True)
-    files = parse_inputs(input_files, "--input-file takes NAME=PATH")
+    files = parse_input_files(input_files)
     functions = [function.spec for function in app.functions]
     options = Options(
         inputs=parse_inputs(inputs), input_files=files, functions=functions, is_check=True

@@ -72,13 +72,13 @@ def run(
     module: AppModule = None,
 ) -> None:
     """Run a task or a workflow, and print its result."""
-    from agentd.definitions.load import Options, parse_inputs
+    from agentd.definitions.load import Options, parse_input_files, parse_inputs
     from agentd_cli.commands.run import run
 
     options = Options(
         input=text,
         inputs=parse_inputs(inputs or []),
-        input_files=parse_inputs(input_files or [], "--input-file takes NAME=PATH"),
+        input_files=parse_input_files(input_files or []),
         sample=sample,
         model=model,
         cost_limit=cost_limit,

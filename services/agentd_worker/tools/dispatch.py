@@ -4,6 +4,7 @@ import asyncio
 from itertools import islice, takewhile
 from typing import Any
 
+from agentd.actors.limits import MAX_OVERLAPPING_CALLS
 from agentd.actors.records import Returned, Started, ToolCall
 from agentd.errors import ToolError
 from agentd.store.lease import LeaseEnded
@@ -15,12 +16,10 @@ from agentd_worker.tools.invocation import AgentTool, Invocation
 from agentd_worker.tools.offered import offered_tools
 from agentd_worker.tools.workspace import INTERRUPTED
 
-_MOST_AT_ONCE = 32  # calls of one reply
-
 
 async def run_next_calls(agent: Agent) -> None:
     """Runs the next call of the reply. If it only reads, so do its neighbours that only read."""
-    pending = list(islice(agent.conversation.calls_without_result.values(), _MOST_AT_ONCE))
+    pending = list(islice(agent.conversation.calls_without_result.values(), MAX_OVERLAPPING_CALLS))
     tools = await offered_tools(agent) if len(pending) > 1 else {}
     reads = list(takewhile(lambda call: _can_overlap(agent, call, tools.get(call.name)), pending))
     if len(reads) < 2:

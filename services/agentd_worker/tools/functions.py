@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from agentd.actors.functions import FunctionCall, FunctionSpec
+from agentd.actors.limits import MAX_OVERLAPPING_CALLS
 from agentd.actors.records import ToolCall
 from agentd.store.encoding import json_text
 from agentd.tools.tool import Effect, Tool, ToolResult
@@ -19,7 +20,6 @@ _EFFECTS = {
     "idempotent": Effect.IDEMPOTENT,
     "at_most_once": Effect.AT_MOST_ONCE,
 }
-_MOST_AT_ONCE = 32  # calls of one reply
 
 
 def function_tools(agent: Agent, whitelist: tuple[str, ...]) -> list[AgentTool]:
@@ -73,7 +73,9 @@ def _reads_after(agent: Agent, first: ToolCall) -> list[ToolCall]:
     pending = dropwhile(
         lambda c: c.id != first.id, agent.conversation.calls_without_result.values()
     )
-    return list(takewhile(lambda call: call.name in reads, islice(pending, 1, _MOST_AT_ONCE)))
+    return list(
+        takewhile(lambda call: call.name in reads, islice(pending, 1, MAX_OVERLAPPING_CALLS))
+    )
 
 
 def _request(agent: Agent, call: ToolCall) -> FunctionCall:

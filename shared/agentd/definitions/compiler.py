@@ -11,10 +11,10 @@ from agentd.actors.limits import MAX_ACTORS, MAX_BYTES, MAX_NESTING
 from agentd.changes.snapshot import LARGEST_FILE
 from agentd.definitions.input_files import WORKBOOKS
 from agentd.definitions.parsing.front_matter import split_task
-from agentd.definitions.parsing.problems import Place, Problems
+from agentd.definitions.parsing.problems import BadLine, Place, Problems
 from agentd.definitions.parsing.schema import StepKeys, WorkflowKeys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
+from agentd.definitions.parsing.yaml_reader import parse_yaml
 from agentd.definitions.resolve.layers import Layer, Layers, LoadContext
 from agentd.definitions.resolve.settings import resolve_blueprint
 from agentd.definitions.step_checks import StepInFile, check_steps
@@ -38,7 +38,7 @@ def parse(file: Path, text: str, problems: Problems) -> tuple[Layer, str]:
         return Layer(keys, place), body
     try:
         given = parse_yaml(text, place)
-    except BadYaml as error:
+    except BadLine as error:
         place.report(error.message, error.line)
         return Layer(WorkflowKeys.model_construct(), place), ""
     workflow = validate(WorkflowKeys, {} if given is None else given, place)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from agentd.actors.limits import MAX_GATHERED
-from agentd.definitions.parsing.tables import BadData, read_table
+from agentd.definitions.parsing.problems import BadLine
+from agentd.definitions.parsing.tables import read_table
 from agentd.definitions.sources import Sources
 from agentd.errors import AgentdError
 from agentd.text import parse_json
@@ -23,7 +24,7 @@ def read_input_file(file: Path, sources: Sources) -> Any:
         raise AgentdError(f"{file}:1: the file {error}") from None
     try:
         return _parse(text, suffix)
-    except BadData as error:
+    except BadLine as error:
         raise AgentdError(f"{file}:{error.line}: {error.message}") from None
 
 
@@ -51,8 +52,8 @@ def _json(text: str, line: int | None = None) -> Any:
             message += " Each line has to be one whole value."
         elif error.msg == "Extra data":
             message += " For one value on each line, end the file's name in .jsonl."
-        raise BadData(message, line or error.lineno) from None
+        raise BadLine(message, line or error.lineno) from None
     except (ValueError, RecursionError):
-        raise BadData(
+        raise BadLine(
             "this JSON is nested too deep, or has too large a number.", line or 1
         ) from None

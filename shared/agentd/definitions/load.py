@@ -196,6 +196,10 @@ def _like(default: Any, text: str) -> Any:
     return value
 
 
+def parse_input_files(pairs: list[str]) -> dict[str, str]:
+    return parse_inputs(pairs, "--input-file takes NAME=PATH")
+
+
 def parse_inputs(pairs: list[str], usage: str = "--input takes NAME=VALUE") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:

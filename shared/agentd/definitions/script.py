@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from agentd.actors.blueprint import ScriptedReply, ScriptPart
-from agentd.definitions.parsing.problems import Place, Problems
+from agentd.definitions.parsing.problems import BadLine, Place, Problems
 from agentd.definitions.parsing.schema import Keys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
+from agentd.definitions.parsing.yaml_reader import parse_yaml
 from agentd.definitions.sources import Sources
 from agentd.quantities import parse_seconds
 
@@ -34,7 +34,7 @@ def load_script(
         given = parse_yaml(sources.read(script), place) if isinstance(script, Path) else script
     except ValueError as error:
         place.report(f"the script {error}")
-    except BadYaml as error:
+    except BadLine as error:
         place.report(error.message, error.line)
     else:
         if isinstance(given, list):

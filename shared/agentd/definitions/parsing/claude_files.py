@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from agentd.definitions.parsing.entries import Entry
-from agentd.definitions.parsing.problems import Place, Problems, key_form
+from agentd.definitions.parsing.problems import BadLine, Place, Problems, key_form
 from agentd.definitions.parsing.schema import DESCRIPTIVE, CapabilityKeys, TaskKeys
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
+from agentd.definitions.parsing.yaml_reader import parse_yaml
 
 _GUARDS = re.compile(
     "hook|permission|allow|den(y|ied)|forbid|blocked|restrict|sandbox|readonly|approv|confirm"
@@ -84,7 +84,7 @@ def _value_of(entry: Entry) -> Any:
     problems = Problems()
     try:
         parsed = parse_yaml(entry.text, Place(Path(), problems))
-    except BadYaml:
+    except BadLine:
         return entry.value if "\n" in entry.value else _NotYaml(entry.value)
     return next(iter(parsed.values())) if isinstance(parsed, dict) else entry.value
 

@@ -5,10 +5,10 @@ from difflib import get_close_matches
 
 from agentd.definitions.parsing.claude_files import is_claude_file, key_matters, tolerate
 from agentd.definitions.parsing.entries import EXAMPLE, Entry, split_entries
-from agentd.definitions.parsing.problems import Place, Problems, key_form
+from agentd.definitions.parsing.problems import BadLine, Place, Problems, key_form
 from agentd.definitions.parsing.schema import CapabilityKeys, TaskKeys
 from agentd.definitions.parsing.validation import validate
-from agentd.definitions.parsing.yaml_reader import BadYaml, parse_yaml
+from agentd.definitions.parsing.yaml_reader import parse_yaml
 
 _OPENING = re.compile(r"\s*^[ \t]*---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
@@ -104,7 +104,7 @@ def _split(text: str, place: Place) -> tuple[TaskKeys, str]:
         if not meant and not isinstance(parse_yaml(block, Place(place.file, Problems())), dict):
             return no_keys, text
         given = parse_yaml(_as_yaml(block, place), place, first_line)
-    except BadYaml as error:
+    except BadLine as error:
         if not meant:
             return no_keys, text
         place.report(error.message, error.line)

@@ -11,6 +11,13 @@ from agentd.text import one_line
 KeyPath = tuple[str | int, ...]
 
 
+class BadLine(Exception):
+    """A mistake after which a file cannot be read any further."""
+
+    def __init__(self, message: str, line: int) -> None:
+        self.message, self.line = message, line
+
+
 def key_form(key: str | int) -> str | int:
     """Keys match whatever their letter case, hyphens and underscores."""
     return re.sub("[-_]", "", key.lower()) if isinstance(key, str) else key

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 from agentd.actors.limits import MAX_GATHERED
+from agentd.definitions.parsing.problems import BadLine
 
 _SEPARATORS = ",;\t|"
 _DECLARED = re.compile(r'\A"?sep=(.)"?(?=\n)', re.IGNORECASE)  # as Excel reads and writes it
@@ -16,30 +17,25 @@ _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|totale|合计|�
 _HEADER_FIRST = "The first line has to name the columns, so remove any title above it."
 
 
-class BadData(Exception):
-    def __init__(self, message: str, line: int) -> None:
-        self.message, self.line = message, line
-
-
 def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
     declared = _DECLARED.match(text)
     text = text[declared.end() :] if declared else text
     separator = declared[1] if declared else _separator(text, usual_separator)
     rows = _rows(text, separator)
     if not rows:
-        raise BadData("the table is empty. Its first line has to name the columns.", 1)
+        raise BadLine("the table is empty. Its first line has to name the columns.", 1)
     (line, header), *records = rows
     _refuse_data_as_header(header, line)
     names = _names(header, line, [cells for _, cells in records])
     for line, cells in records:
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
-            raise BadData(
+            raise BadLine(
                 f"this row and the header have {len(cells)} and {len(names)} cells. Quote a cell"
                 f" that contains {separator!r}, and remove notes and totals. {_HEADER_FIRST}",
                 line,
             )
         if cells == header and len(names) > 1:
-            raise BadData("this row repeats the header. Remove it.", line)
+            raise BadLine("this row repeats the header. Remove it.", line)
     _refuse_titles_and_totals(rows)
     return [{n: cell for n, cell in zip(names, cells, strict=False) if n} for _, cells in records]
 
@@ -47,7 +43,7 @@ def read_table(text: str, usual_separator: str) -> list[dict[str, str]]:
 def _refuse_data_as_header(header: list[str], line: int) -> None:
     """A table with no header would lose its first row. Later columns may be named by years."""
     if _NUMBER.fullmatch(header[0]) or any(_ADDRESS.fullmatch(cell.strip()) for cell in header):
-        raise BadData("this looks like data. Add a first line that names the columns.", line)
+        raise BadLine("this looks like data. Add a first line that names the columns.", line)
 
 
 def _refuse_titles_and_totals(rows: list[tuple[int, list[str]]]) -> None:
@@ -58,19 +54,19 @@ def _refuse_titles_and_totals(rows: list[tuple[int, list[str]]]) -> None:
             records[0][0] > top + 1 and len(records) > 1 and records[1][0] == records[0][0] + 1
         )
         if stands_apart or header[0].startswith(("# ", "```")):
-            raise BadData(f"this looks like a title. {_HEADER_FIRST}", top)
+            raise BadLine(f"this looks like a title. {_HEADER_FIRST}", top)
     if len(records) < 3:
         return
     (first_line, first), (last_line, last) = records[0], records[-1]
     between = [cells for _, cells in records[1:-1][:100]]
     if _has_gaps(last, between) and _TOTAL.fullmatch(next(cell for cell in last if cell.strip())):
-        raise BadData("this looks like a row of totals. Remove it, or fill its cells.", last_line)
+        raise BadLine("this looks like a row of totals. Remove it, or fill its cells.", last_line)
     units = [i for i, cell in enumerate(first) if cell.strip()]
     if _has_gaps(first, between) and all(
         not re.search(r"\d", first[i]) and all(_NUMBER.fullmatch(cells[i]) for cells in between)
         for i in units
     ):
-        raise BadData("this looks like a row of units. Put them in the header.", first_line)
+        raise BadLine("this looks like a row of units. Put them in the header.", first_line)
 
 
 def _has_gaps(row: list[str], others: list[list[str]]) -> bool:
@@ -91,7 +87,7 @@ def _separator(text: str, usual: str) -> str:
     if most := agreeing(best, lines):
         rival = next((other for other in ";\t" if agreeing(other, lines) == most), None)
         if best == "," and rival:  # as under `Name;Price, EUR`, where each price has a comma
-            raise BadData(
+            raise BadLine(
                 f"either ',' or {rival!r} could separate the cells. Quote the name of the column"
                 " that contains the other one.",
                 1,
@@ -117,7 +113,7 @@ def _rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
             line = reader.line_num + 1
     except csv.Error as error:
         advice = 'Put a cell that has a quote in quotes, and double that quote: "5"" disk".'
-        raise BadData(f"the quotes in this row do not pair up ({error}). {advice}", line) from None
+        raise BadLine(f"the quotes in this row do not pair up ({error}). {advice}", line) from None
     return rows
 
 
@@ -128,10 +124,10 @@ def _names(header: list[str], line: int, records: list[list[str]]) -> list[str]:
         if not any(index < len(cells) and cells[index].strip() for cells in records):
             continue
         if index > 0 or "index" in names:
-            raise BadData(f"column {index + 1} has no name. {_HEADER_FIRST}", line)
+            raise BadLine(f"column {index + 1} has no name. {_HEADER_FIRST}", line)
         names[0] = "index"
     while not names[-1]:
         names.pop()
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise BadData(f'two columns are named "{twice[0]}". Rename one.', line)
+        raise BadLine(f'two columns are named "{twice[0]}". Rename one.', line)
     return names

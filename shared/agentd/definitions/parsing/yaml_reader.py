@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
-from agentd.definitions.parsing.problems import KeyPath, Place, key_form
+from agentd.definitions.parsing.problems import BadLine, KeyPath, Place, key_form
 from agentd.definitions.parsing.schema import DESCRIPTIVE
 
 MAX_DEPTH = 64
@@ -19,23 +19,18 @@ _INTEGER = re.compile(r"-?(0|[1-9]\d{0,99})")
 _FLOAT = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
 
 
-class BadYaml(Exception):
-    def __init__(self, message: str, line: int) -> None:
-        self.message, self.line = message, line
-
-
 def parse_yaml(text: str, place: Place, first_line: int = 1) -> Any:
-    """Fills in `place.lines`, and reports duplicate keys. Raises BadYaml."""
+    """Fills in `place.lines`, and reports duplicate keys. Raises BadLine."""
     try:
         _refuse_deep_nesting(text, first_line)
         node = yaml.compose(text, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         line = min(line, text.rstrip().count("\n"))
-        raise BadYaml(_explain(error, text, line), line + first_line) from None
+        raise BadLine(_explain(error, text, line), line + first_line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
-        raise BadYaml("not valid YAML: it has a control character.", line + first_line) from None
+        raise BadLine("not valid YAML: it has a control character.", line + first_line) from None
     return node and _Builder(text, place, first_line).build(node, (), typed=False)
 
 
@@ -59,7 +54,7 @@ def _refuse_deep_nesting(text: str, first_line: int) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             depth -= 1
         if depth > MAX_DEPTH and event.start_mark:
-            raise BadYaml(f"nested more than {MAX_DEPTH} deep.", event.start_mark.line + first_line)
+            raise BadLine(f"nested more than {MAX_DEPTH} deep.", event.start_mark.line + first_line)
 
 
 def typed_scalar(text: str) -> Any:
@@ -82,7 +77,7 @@ class _Builder:
     def build(self, node: yaml.Node, path: KeyPath, *, typed: bool) -> Any:
         self._room -= 1 + (len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
         if self._room < 0 or len(path) > MAX_DEPTH:
-            raise BadYaml(f"with its aliases expanded, this is {TOO_LARGE}.", self._line(node))
+            raise BadLine(f"with its aliases expanded, this is {TOO_LARGE}.", self._line(node))
         if not typed:
             self._place.lines.setdefault(path, self._line(node))
         if isinstance(node, yaml.SequenceNode):
@@ -120,7 +115,7 @@ class _Builder:
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
-                raise BadYaml(
+                raise BadLine(
                     "a key must be text. Quote a value that has braces.", self._line(key_node)
                 )
             key, line = key_node.value, self._line(key_node)
@@ -128,7 +123,7 @@ class _Builder:
                 bases = self.build(value_node, (*path, key), typed=typed)
                 for base in bases if isinstance(bases, list) else [bases]:
                     if not isinstance(base, dict):
-                        raise BadYaml("<< merges only mappings.", line)
+                        raise BadLine("<< merges only mappings.", line)
                     merged = base | merged
                 continue
             if key in own:
