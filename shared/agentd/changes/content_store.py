@@ -1,7 +1,8 @@
 """A private git store that keeps a workspace's files by content, byte for byte.
 
 It has its own index and none of the user's settings, attributes or hooks. The index is kept
-between runs, so saving a file that has not changed costs one `stat`.
+between runs, so saving a file that has not changed costs one `stat`. Whatever a run writes to the
+store is kept until that run is forgotten.
 """
 
 import secrets
@@ -46,13 +47,13 @@ _MOST_CONFLICTS = 127  # `git merge-file` gives their number as its exit status
 class ContentStore:
     """Use it only within `open`, which keeps every other process out."""
 
-    def __init__(self, path: Path, workspace: str, git: Git) -> None:
-        self._path, self._workspace = path, workspace
+    def __init__(self, path: Path, workspace: str, git: Git, run_id: str) -> None:
+        self._path, self._workspace, self._run_id = path, workspace, run_id
         self._git = git.at(str(path), GIT_DIR=str(path))
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path, workspace: str, git: Git) -> Iterator[Self]:
+    def open(cls, path: Path, workspace: str, git: Git, run_id: str) -> Iterator[Self]:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(path.with_suffix(".lock")):
             if not (path / "HEAD").exists():
@@ -62,7 +63,7 @@ class ContentStore:
                 (path / "info/attributes").write_text(_NO_CONVERSION)
                 (path / "HEAD").write_text("ref: refs/heads/unused\n")
             (path / "index.lock").unlink(missing_ok=True)  # left by a process that was killed
-            yield cls(path, workspace, git)
+            yield cls(path, workspace, git, run_id)
 
     def save(self, paths: Iterable[str]) -> str:
         """Copies exactly these files and links of the workspace, and gives their tree."""
@@ -86,7 +87,7 @@ class ContentStore:
         return {p: e if e.is_link else Entry(modes[p], e.content) for p, e in saved.items()}
 
     def add(self, content: bytes) -> str:
-        return self._git.text("hash-object", "-w", "--stdin", given=content)
+        return self.keep(self._git.text("hash-object", "-w", "--stdin", given=content))
 
     def check_out(self, tree: str, folder: str) -> None:
         """Writes the tree's files into the folder. This alone needs no `open`."""
@@ -109,7 +110,7 @@ class ContentStore:
             git.run(*update, given=listed)
         if len(list((self._path / "objects/pack").glob("*.pack"))) > _MOST_PACKS:
             self._git.run("repack", "-dqn", "--geometric=2")
-        return git.text("write-tree")
+        return self.keep(git.text("write-tree"))
 
     def entries(self, tree: str) -> dict[str, Entry]:
         found = {}
@@ -125,7 +126,7 @@ class ContentStore:
         lines = (f"{entry.git_mode} {entry.content}\t{path}" for path, entry in files)
         with self._with_empty_index() as git:
             git.run("update-index", "-z", "--index-info", given=nul_terminated(lines))
-            return git.text("write-tree")
+            return self.keep(git.text("write-tree"))
 
     def read(self, blobs: list[str]) -> Iterator[bytes]:
         """The content of each, one at a time."""
@@ -173,9 +174,11 @@ class ContentStore:
         said = self._git.names("diff-tree", "-r", "-z", *only_renames, old, new)
         return dict(zip(said[1::3], said[2::3], strict=True))
 
-    def keep(self, run_id: str, tree: str) -> None:
-        """Keeps the tree until the run is forgotten."""
-        self._git.run("update-ref", f"refs/runs/{run_id}/{tree}", tree)
+    def keep(self, tree_or_blob: str) -> str:
+        """Keeps it until the run is forgotten, and gives it back."""
+        if not (self._path / (ref := f"refs/runs/{self._run_id}/{tree_or_blob}")).exists():
+            self._git.run("update-ref", ref, tree_or_blob)
+        return tree_or_blob
 
     def forget(self, run_ids: Iterable[str]) -> None:
         """Deletes every copy that only these runs needed."""

@@ -38,6 +38,7 @@ class Origin(Struct):
     workspace: str
     home: str  # the folder of all saved work, as the machine that wrote this saw it
     grants: Grants
+    store: str  # the name of the workspace's content store
 
     def workspace_seen_from(self, home: Path) -> str:
         """A container and its host see the same two folders under other names."""
@@ -47,7 +48,6 @@ class Origin(Struct):
 
 
 class Journal(Origin):
-    store: str  # the name of the workspace's content store
     periods: list[Period] = []
     open_period: int | None = None  # the number of the period that `latest` began
     latest: Snapshot | None = None

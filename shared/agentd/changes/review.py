@@ -38,7 +38,7 @@ class Review:
 
     def unclear(self) -> dict[str, list[str]]:
         """The files that changed after a crash, each with a command that prints it as it was."""
-        git = ["git", f"--git-dir={self._saved.home / 'stores' / self._journal.store}"]
+        git = ["git", f"--git-dir={self._saved.path_of_store(self._journal.store)}"]
         return {
             path: [*git, "cat-file", "blob", f"{period.before}:{path}"]
             for period in self._journal.periods

@@ -4,9 +4,11 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from agentd.changes import periods
 from agentd.changes.calls import Calls, Mark
@@ -29,7 +31,7 @@ class SavedWork:
     def __init__(self, home: Path, run_id: str) -> None:
         self.home, self.run_id = home, run_id
         self.folder = home / "runs" / run_id
-        self.calls = Calls(self.folder / "calls")
+        self.calls, self.copies_folder = Calls(self.folder / "calls"), self.folder / "copies"
         self._file = self.folder / "journal.json"
         self._loaded: tuple[Stamp, Journal | None] = (None, None)
 
@@ -52,8 +54,7 @@ class SavedWork:
             return self.calls.mark(is_command=is_command), is_due
 
     def _open(self, site: Site, period: int) -> None:
-        store_name = digest(os.fsencode(site.folder))
-        first = Journal(site.folder, str(self.home), site.grants, store_name)
+        first = Journal(**asdict(self.origin_of(site)))
         journal = load_json(self._file, Journal) or first
         if journal.open_period is not None and self.calls.are_under_way():
             journal.open_period = period  # one worker crashed, and the others never stopped
@@ -62,8 +63,6 @@ class SavedWork:
                 if journal.open_period is not None:
                     self._close(site, journal, store, crashed=True)
                 periods.open_period(site, journal, store, period)
-                assert journal.latest
-                store.keep(self.run_id, journal.latest.tree)
         write_json(self._file, journal)
 
     def stop(self, site: Site, period: int | None = None) -> list[str] | None:
@@ -101,6 +100,13 @@ class SavedWork:
                 periods.close_period(site, journal, store)
         return journal
 
+    def origin_of(self, site: Site) -> Origin:
+        return Origin(site.folder, str(self.home), site.grants, digest(os.fsencode(site.folder)))
+
+    def origin_of_copies(self) -> Origin | None:
+        """None until the run has taken a private copy."""
+        return load_json(self.copies_folder / "origin.json", Origin)
+
     def site_of(self, origin: Origin) -> Site:
         """Enough to close a period, whose protections the journal has."""
         folder = origin.workspace_seen_from(self.home)
@@ -113,14 +119,13 @@ class SavedWork:
         for known in self.calls.clear_crashed():
             self.disarm(site, known)
         periods.close_period(site, journal, store, idle_since_ns)
-        assert journal.latest
-        store.keep(self.run_id, journal.latest.tree)
 
-    @contextmanager
-    def store(self, journal: Journal, git: Git) -> Iterator[ContentStore]:
-        workspace = journal.workspace_seen_from(self.home)
-        with ContentStore.open(self.home / "stores" / journal.store, workspace, git) as store:
-            yield store
+    def store(self, origin: Origin, git: Git) -> AbstractContextManager[ContentStore]:
+        workspace = origin.workspace_seen_from(self.home)
+        return ContentStore.open(self.path_of_store(origin.store), workspace, git, self.run_id)
+
+    def path_of_store(self, name: str) -> Path:
+        return self.home / "stores" / name
 
     def disarm(self, site: Site, known: KnownRepositories) -> str | None:
         """Makes a command's new repositories harmless. Gives a notice if any needed that."""
@@ -148,13 +153,14 @@ def prepare(home: Path) -> None:
 
 def forget(home: Path, run_ids: Iterable[str]) -> None:
     """Deletes the saved work of these runs."""
-    by_store: defaultdict[str, list[str]] = defaultdict(list)
+    by_store: defaultdict[Path, set[str]] = defaultdict(set)
     for saved in (SavedWork(home, run_id) for run_id in run_ids):
-        with suppress(AgentdError):
-            if journal := saved.journal():
-                by_store[journal.store].append(saved.run_id)
+        for load in (saved.journal, saved.origin_of_copies):
+            with suppress(AgentdError):
+                if origin := load():
+                    by_store[saved.path_of_store(origin.store)].add(saved.run_id)
         shutil.rmtree(saved.folder, ignore_errors=True)
-    for name, runs in by_store.items():
+    for path, runs in by_store.items():
         git = Git.outside(str(Path.cwd().resolve()))
-        with ContentStore.open(home / "stores" / name, str(home), git) as store:
+        with ContentStore.open(path, str(home), git, run_id="") as store:
             store.forget(runs)

@@ -28,7 +28,8 @@ def begin(copies: Copies, name: str, earlier_run: str | None) -> None:
         return
     repository = UserRepository(copies.site.git)
     earlier = Copies(SavedWork(copies.saved.home, earlier_run or ""), copies.site)
-    left = earlier[BRANCH].record().commits if earlier_run and earlier[BRANCH].exists() else None
+    has_earlier = earlier_run and Copies.find(earlier.saved, [BRANCH])
+    left = earlier[BRANCH].record().commits if has_earlier else None
     extends_branch = bool(left and (left.result or left.extends_branch))
     workspace = copies.layout_of(WORKSPACE)
     copy.place.mkdir(parents=True, exist_ok=True)
@@ -49,10 +50,12 @@ def begin(copies: Copies, name: str, earlier_run: str | None) -> None:
 def _take_over(copies: Copies, earlier: Copies) -> None:
     """A retry keeps the results of completed steps, and so needs the files that they changed."""
     earlier[BRANCH].shelve()
-    objects = "store/objects"
-    shutil.copytree(earlier.home / objects, copies.home / objects, dirs_exist_ok=True)
+    record = replace(earlier[BRANCH].record(), filling=None)
+    with copies.store(copies.site.folder) as store:
+        for files in filter(None, (record.base.files, record.due)):
+            store.keep(files.tree)
     shutil.copyfile(earlier[BRANCH].place / "index", copies[BRANCH].place / "index")
-    copies[BRANCH].create(replace(earlier[BRANCH].record(), filling=None))
+    copies[BRANCH].create(record)
 
 
 def _layout_of_head(copies: Copies, folder: str, workspace: Layout, store: ContentStore) -> Layout:

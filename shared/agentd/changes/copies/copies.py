@@ -1,9 +1,10 @@
-"""All the private copies of one run. They lie in its saved work, with a store of their own."""
+"""All the private copies of one run. They lie in its saved work."""
 
 import os
 import threading
 import time
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,8 +14,7 @@ from agentd.changes.copies.git_state import keep_git_state
 from agentd.changes.copies.layout import find_layout
 from agentd.changes.copies.private_copy import PrivateCopy
 from agentd.changes.copies.record import BRANCH, WORKSPACE, CopyRecord, Layout
-from agentd.changes.journal import Origin
-from agentd.changes.json_files import load_json, write_json
+from agentd.changes.json_files import write_json
 from agentd.changes.locks import locked
 from agentd.changes.periods import current_protections
 from agentd.changes.saved_work import SavedWork, prepare
@@ -27,20 +27,20 @@ class Copies:
     """Every method blocks, so call it from a thread."""
 
     def __init__(self, saved: SavedWork, site: Site) -> None:
-        self.saved, self.site, self.home = saved, site, saved.folder / "copies"
+        self.saved, self.site, self.home = saved, site, saved.copies_folder
         self._surveying = threading.Lock()
         self._latest: tuple[float, Layout] | None = None  # with the time at which it was begun
 
     @classmethod
     def find(cls, saved: SavedWork, copy_ids: list[str]) -> PrivateCopy | None:
         """The first of those copies that exists, for a process that does not work on the run."""
-        if not (origin := load_json(saved.folder / "copies/origin.json", Origin)):
+        if not (origin := saved.origin_of_copies()):
             return None
         copies = cls(saved, saved.site_of(origin))
         return next((copies[name] for name in copy_ids if copies[name].exists()), None)
 
     def __getitem__(self, copy_id: str) -> PrivateCopy:
-        return PrivateCopy(self.home, copy_id, self.site)
+        return PrivateCopy(self.saved, copy_id, self.site, self._store)
 
     @property
     def prefix(self) -> str:
@@ -78,13 +78,19 @@ class Copies:
             return replace(layout, git=keep_git_state(self.site, protections, self.home))
 
     def store(self, folder: str) -> AbstractContextManager[ContentStore]:
-        """The copies' store, for saving the files of that folder."""
-        if not (origin := self.home / "origin.json").exists():
+        """The workspace's store, for saving the files of that folder."""
+        return ContentStore.open(self._store, folder, self.site.git, self.saved.run_id)
+
+    @cached_property
+    def _store(self) -> Path:
+        """The first process to take a copy names it, since a runner may have other paths."""
+        if not (origin := self.saved.origin_of_copies()):
+            origin = self.saved.origin_of(self.site)
             prepare(self.saved.home)
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             with locked(self.home / "lock"):
-                write_json(origin, Origin(self.site.folder, str(self.saved.home), self.site.grants))
-        return ContentStore.open(self.home / "store", folder, self.site.git)
+                write_json(self.home / "origin.json", origin)
+        return self.saved.path_of_store(origin.store)
 
     def folder_of(self, copy_id: str) -> str:
         if copy_id == WORKSPACE:

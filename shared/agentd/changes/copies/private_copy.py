@@ -20,6 +20,7 @@ from agentd.changes.entries import Changes, Entry, compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.periods import protections_with
+from agentd.changes.saved_work import SavedWork
 from agentd.changes.snapshot import Found, Snapshot
 from agentd.errors import AgentdError
 from agentd.protection.discovery import Site
@@ -30,12 +31,12 @@ from agentd.protection.survey import lineage
 class PrivateCopy:
     """Every method blocks, so call it from a thread."""
 
-    def __init__(self, home: Path, copy_id: str, workspace: Site) -> None:
-        """`home` is the folder of all the run's copies."""
+    def __init__(self, saved: SavedWork, copy_id: str, workspace: Site, store: Path) -> None:
+        home, self._run_id = saved.copies_folder, saved.run_id
         self.id, self.workspace, self.place = copy_id, workspace, home / "records" / copy_id
         self.root = home / "folders" / copy_id  # stands for the top of the workspace's repository
         self.calls = Calls(self.place / "calls")
-        self._store, self._file = home / "store", self.place / "copy.json"
+        self._store, self._file = store, self.place / "copy.json"
 
     def exists(self) -> bool:
         return self._file.exists()
@@ -64,10 +65,9 @@ class PrivateCopy:
     def site(self, record: CopyRecord) -> CopySite:
         return CopySite.of(self.workspace, self.root / record.prefix)
 
-    @contextmanager
-    def store(self, record: CopyRecord) -> Iterator[ContentStore]:
-        with ContentStore.open(self._store, self.site(record).folder, self.workspace.git) as store:
-            yield store
+    def store(self, record: CopyRecord) -> AbstractContextManager[ContentStore]:
+        site = self.site(record)
+        return ContentStore.open(self._store, site.folder, site.git, self._run_id)
 
     def ready(self) -> CopyRecord:
         """The record, once the folder holds what it should."""
@@ -85,7 +85,7 @@ class PrivateCopy:
                 folder.refill(site, store, record.filling, files)
         else:
             folder.remove(self.root)
-            folder.fill(site, ContentStore(self._store, site.folder, site.git), files)
+            folder.fill(site, ContentStore(self._store, site.folder, site.git, self._run_id), files)
             self._copy_outer_ignore_rules(record, self.root)
         record.filling = folder.finish_filling(site, record.base, files, self.place / "clock")
         record.due = None
