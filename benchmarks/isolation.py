@@ -3,13 +3,24 @@
 import json
 import statistics
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from rig import Rig, rig
 
 _FILES, _PACKAGE_FILES = 5000, 5000
+_ROUNDS = 5
+_READ = {"prompt": "TURNS 1 ${{ item }}"}
+_EDIT = {"shell": 'echo changed >> "src/$((N % 25))/$N/$N.py"', "env": {"N": "${{ item }}"}}
+
+
+class Seconds(NamedTuple):
+    """The first two count from the end of the step before, which is when the actors are due."""
+
+    ready: float  # until the last of the actors exists, which it does only once its copy does
+    first_calls: list[float]  # until each one's first tool call has ended
+    merges: list[float]
 
 
 def _plant(on: Rig) -> None:
@@ -23,32 +34,44 @@ def _plant(on: Rig) -> None:
     time.sleep(2)
 
 
-def _seconds(on: Rig, actors: int, at_once: int) -> tuple[list[float], list[float]]:
-    """For each actor: from its creation until its first command has ended, and its merge."""
-    step = {"name": "edit", "shell": 'echo changed >> "src/$((N % 25))/$N/$N.py"'}
-    each = {"for_each": f"${{{{ range({actors}) }}}}", "env": {"N": "${{ item }}"}}
-    file = on.steps([{**step, **each, "isolation": "worktree", "max_parallel": at_once}])
-    outcome = json.loads(on.finish(on.start("run", file, "--json", "--quiet"), seconds=900))
-    assert len(outcome["changed_files"]) == actors
-    moments: defaultdict[str, dict[tuple[str, str | None], float]] = defaultdict(dict)
-    for event in on.events(outcome["run_id"]):
-        at = datetime.fromisoformat(event["timestamp"]).timestamp()
-        moments[event["actor_id"]][event["type"], event.get("tool")] = at
-    del moments[outcome["root_id"]]
-    return (
-        [at["tool_result", "bash"] - at["actor_create", None] for at in moments.values()],
-        [at["tool_result", "merge"] - at["tool_call", "merge"] for at in moments.values()],
+def _seconds(on: Rig, step: dict[str, Any], actors: int, at_once: int = 50) -> Seconds:
+    each = {"name": "each", "for_each": f"${{{{ range({actors}) }}}}", "max_parallel": at_once}
+    before = {"name": "before", "prompt": "With this, importing the SDK is not counted."}
+    process = on.start("run", on.steps([before, {**step, **each}]), "--json", "--quiet")
+    outcome = json.loads(on.finish(process, seconds=900))
+    assert len(outcome["changed_files"]) == (actors if "shell" in step else 0)
+    events = on.events(outcome["run_id"])
+
+    def moments(kind: str, *tools: str) -> list[float]:
+        chosen = (e for e in events if e["type"] == kind and e.get("tool") in (tools or [None]))
+        return [datetime.fromisoformat(event["timestamp"]).timestamp() for event in chosen]
+
+    due = moments("actor_complete")[0]
+    merges = zip(moments("tool_call", "merge"), moments("tool_result", "merge"), strict=True)
+    return Seconds(
+        moments("actor_create")[-1] - due,
+        [ended - due for ended in moments("tool_result", "read", "bash")],
+        [ended - began for began, ended in merges],
     )
+
+
+def _spread(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):.2f} s, at most {max(seconds):.2f} s"
 
 
 def isolation() -> Iterator[str]:
     with rig() as on:
         _plant(on)
-        _seconds(on, 1, 1)  # the first run in a workspace also fills its saved work
-        (first, *later), merges = _seconds(on, 6, 1)
-        yield f"a run's first private copy, with one command in it: {first:.2f} s"
-        yield f"each later one: {statistics.median(later):.2f} s"
-        yield f"a merge: {statistics.median(merges):.2f} s"
-        copies, merges = _seconds(on, 50, 50)
-        yield f"50 at once: the first is ready after {min(copies):.2f} s, the last after {max(copies):.2f} s"
-        yield f"50 at once: a merge takes {statistics.median(merges):.2f} s, at most {max(merges):.2f} s"
+        read, edit = ({**step, "isolation": "worktree"} for step in (_READ, _EDIT))
+        yield f"the first copy ever in a workspace is ready after {_seconds(on, edit, 1).ready:.2f} s"
+        alone = [_seconds(on, edit, 1) for _ in range(_ROUNDS)]
+        yield f"one copy is ready after {_spread([run.ready for run in alone])}"
+        yield f"a merge, with one actor at a time: {_spread(_seconds(on, edit, 10, 1).merges)}"
+        for name, shared, isolated in (("read", _READ, read), ("command", _EDIT, edit)):
+            without = [_seconds(on, shared, 50) for _ in range(_ROUNDS)]
+            runs = [_seconds(on, isolated, 50) for _ in range(_ROUNDS)]
+            yield f"50 copies for a {name} are all ready after {_spread([r.ready for r in runs])}"
+            yield f"  the last {name} has ended after {_spread([r.first_calls[-1] for r in runs])}"
+            yield f"  with no isolation: {_spread([r.first_calls[-1] for r in without])}"
+        yield f"a merge, with 50 at once: {_spread([s for run in runs for s in run.merges])}"
+        yield f"a merge, with 50 at once of 200: {_spread(_seconds(on, edit, 200).merges)}"

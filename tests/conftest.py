@@ -4,6 +4,7 @@ pytest.register_assert_rewrite("support")
 
 from agentd import Client  # noqa: E402
 from agentd.store.connection import Connection  # noqa: E402
+from support import overlays  # noqa: E402
 from support.invariants import check_redis  # noqa: E402
 from support.model import Model, in_turn  # noqa: E402
 from support.processes import Folder, RedisServer  # noqa: E402
@@ -77,3 +78,9 @@ def use(stack, model):
         ]
 
     return use
+
+
+@pytest.fixture(params=["full copies", "overlays"])
+def either_kind_of_copy(request, folder):
+    if request.param == "overlays":
+        overlays.enlarge(folder)

@@ -1,12 +1,18 @@
 """A leased actor, together with what a worker has for running its turn."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentd.actors.blueprint import Setup
 from agentd.actors.records import Record
 from agentd.store.lease import Lease
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
+
+
+class LatestCreate(NamedTuple):
+    position: int  # in the actor's history
+    series_began: float  # by time.monotonic
 
 
 @dataclass
@@ -18,6 +24,7 @@ class Agent:
     calls_at_lease: int
     identity: str | None = None  # the part of its system prompt that is its own, once written
     project: str = ""  # the part that comes from the project's files, written with the identity
+    latest_create: LatestCreate | None = None  # of an isolated child
 
     @property
     def runs_tools_here(self) -> bool:

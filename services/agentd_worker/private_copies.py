@@ -1,23 +1,40 @@
 """When a worker takes the private copies of actors, and when it frees their folders."""
 
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from agentd.actors.blueprint import Blueprint, Setup
+from agentd.actors.blueprint import Blueprint, Kind, Settings, Setup
+from agentd.actors.capabilities import Capabilities
 from agentd.changes.copies import branch
+from agentd.changes.copies.copies import Copies, Wanted
 from agentd.changes.copies.record import BRANCH, WORKSPACE
 from agentd.errors import AgentdError, ToolError
 from agentd.store import merges
 from agentd.store.lease import Lease, LeaseEnded
 from agentd.text import well_formed
 from agentd.tools.threads import in_a_thread
-from agentd_worker.agent import Agent
+from agentd_worker.agent import Agent, LatestCreate
 from agentd_worker.context import WorkerContext
+
+_SHELVING_INTERVAL = 1.0  # seconds
 
 
 def _outermost(setup: Setup) -> str:
     """The files of an actor that has no private copy."""
     return BRANCH if setup.branch else WORKSPACE
+
+
+def _wanted(actor_id: str, kind: Kind, settings: Settings, capabilities: Capabilities) -> Wanted:
+    # A workflow's steps share its copy, and a step with a network could not be started over.
+    may_be_overlay = kind == "agent" or (kind == "shell" and not capabilities.network)
+    return Wanted(actor_id, settings.isolation == "scratch", may_be_overlay)
+
+
+def _wanted_by(children: Mapping[str, Blueprint]) -> list[Wanted]:
+    isolated = ((id, child) for id, child in children.items() if child.settings.isolation)
+    return [_wanted(id, child.kind, child.settings, child.capabilities) for id, child in isolated]
 
 
 async def take_copies(lease: Lease, worker: WorkerContext, setup: Setup) -> None:
@@ -27,35 +44,68 @@ async def take_copies(lease: Lease, worker: WorkerContext, setup: Setup) -> None
     try:
         if setup.branch and not actor.parent:
             await in_a_thread(partial(branch.begin, copies, setup.branch, setup.earlier_run))
-        if actor.copy == actor.id:
-            parent, is_scratch = actor.parent_copy, lease.settings.isolation == "scratch"
-            await in_a_thread(
-                lambda: copies.take(actor.id, parent or _outermost(setup), is_scratch=is_scratch)
-            )
+        if actor.copy == actor.id and not copies.has(actor.id):
+            own = _wanted(actor.id, actor.kind, lease.settings, lease.capabilities)
+            await in_a_thread(partial(copies.take, [own], actor.parent_copy or _outermost(setup)))
     except (AgentdError, OSError) as error:
         await lease.fail(well_formed(f"its private copy could not be taken: {error}"))
         raise LeaseEnded from None
-    if actor.copy == actor.id:
-        await shelve_ended_copies(worker, actor.run)
+    if actor.copy == actor.id and time.monotonic() - copies.shelved_at > _SHELVING_INTERVAL:
+        await _shelve_ended_copies(copies, worker)
+
+
+async def take_copies_for_steps(
+    lease: Lease, worker: WorkerContext, steps: Mapping[str, Blueprint]
+) -> None:
+    """All in one go, which is quickest. A step that is left without tries again, and says why."""
+    if wanted := _wanted_by(steps):
+        setup = await worker.setup(lease.actor.run)
+        copies = worker.toolbox.of_run(lease.actor.run, setup).copies
+        with suppress(AgentdError, OSError):
+            await in_a_thread(partial(copies.take, wanted, lease.actor.copy or _outermost(setup)))
 
 
 async def take_copy_for_child(parent: Agent, child_id: str, child: Blueprint) -> None:
     """This happens in `create`, so the child's copy has none of its parent's later edits."""
-    if not child.settings.isolation:
-        return
     actor = parent.lease.actor
+    if not actor.copy and not child.settings.isolation:
+        return
     copies = parent.worker.toolbox.of_run(actor.run, parent.setup).copies
     source = actor.copy or _outermost(parent.setup)
-    is_scratch = child.settings.isolation == "scratch"
     try:
-        await in_a_thread(lambda: copies.take(child_id, source, is_scratch=is_scratch))
+        if actor.copy == actor.id:  # from now on, others may work or merge in it
+            await in_a_thread(lambda: copies[source].make_full())
+        if wanted := _wanted_by({child_id: child}):
+            await in_a_thread(partial(copies.take, wanted, source, _start_of_the_creates(parent)))
     except (AgentdError, OSError) as error:
         raise ToolError(well_formed(f"No private copy could be taken: {error}")) from None
 
 
-async def shelve_ended_copies(worker: WorkerContext, run_id: str) -> None:
-    """A folder that cannot be shelved stays until the run is deleted, and loses nothing."""
+def _start_of_the_creates(parent: Agent) -> float:
+    """Calls of `create` that follow one another, with nothing between, share one walk."""
+    length, latest = parent.conversation.length, parent.latest_create
+    began = latest.series_began if latest and latest.position == length - 1 else time.monotonic()
+    parent.latest_create = LatestCreate(length, began)
+    return began
+
+
+async def drop_copy_for_child(parent: Agent, child_id: str) -> None:
+    """For a child that was refused."""
+    copies = parent.worker.toolbox.of_run(parent.lease.actor.run, parent.setup).copies
+    await in_a_thread(lambda: copies[child_id].delete())
+
+
+async def free_folders(worker: WorkerContext, run_id: str) -> None:
+    """Frees what a run that has stopped no longer needs."""
     copies = worker.toolbox.of_run(run_id, await worker.setup(run_id)).copies
+    await _shelve_ended_copies(copies, worker)
+    with suppress(AgentdError, OSError):
+        await in_a_thread(copies.free_layers)
+
+
+async def _shelve_ended_copies(copies: Copies, worker: WorkerContext) -> None:
+    """A folder that cannot be shelved stays until the run is deleted, and loses nothing."""
+    copies.shelved_at = time.monotonic()
     if with_folders := await in_a_thread(copies.actors_with_folders):
         for actor_id in await merges.those_that_have_ended(worker.redis, with_folders):
             with suppress(AgentdError, OSError):

@@ -22,7 +22,7 @@ from agentd.tools.threads import in_a_thread
 from agentd_worker.agent import Agent
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.state import Conversation
-from agentd_worker.private_copies import shelve_ended_copies, take_copies
+from agentd_worker.private_copies import free_folders, take_copies
 from agentd_worker.turns.agent import take_turn
 from agentd_worker.turns.merge import take_merge_turn
 from agentd_worker.turns.shell import take_shell_turn
@@ -137,7 +137,7 @@ class Worker:
         try:
             workspace = self._context.toolbox.of_run(due.run, await self._context.setup(due.run))
             changed = await in_a_thread(lambda: workspace.saved.stop(workspace.site, due.period))
-            await shelve_ended_copies(self._context, due.run)
+            await free_folders(self._context, due.run)
         except Exception as error:
             notice = f"The run's changes could not be saved, so `agentd diff` tries again: {error}"
             await self._session.finish_saving(due, None, well_formed(notice))

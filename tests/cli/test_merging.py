@@ -11,6 +11,7 @@ from collections import Counter
 
 import pytest
 
+from support import overlays
 from support.model import MODEL, Say, bash, in_turn
 from support.processes import eventually
 
@@ -42,6 +43,7 @@ def writer(plans):
     return script
 
 
+@pytest.mark.usefixtures("either_kind_of_copy")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTD_MERGE_SEEDS", "2"))))
 def test_random_writers_with_conflicts_failing_checks_cancels_and_kills(folder, model, seed):
     dice, logs = random.Random(seed), ["log-a", "log-b", "log-c"]
@@ -129,6 +131,7 @@ def test_it_is_taken_back_if_the_user_has_edited_one_of_its_files_since(folder, 
     assert folder.read("z") == "mine\n"
 
 
+@pytest.mark.usefixtures("either_kind_of_copy")
 def test_a_runner_works_in_the_copy_and_runs_verify(cluster, model):
     cluster.service("worker")
     cluster.service("runner", "--toolchain", "other")
@@ -155,3 +158,19 @@ def test_diff_prints_a_failed_actors_work_also_for_its_child_and_nobody_elses(fo
 def test_a_check_needs_a_merge(folder):
     folder.agentd("check", folder.task(isolation="scratch", verify="true"), code=2)
     assert "merges nothing" in folder.stderr
+
+
+def test_deleting_a_run_frees_the_layer_and_spares_the_work_of_other_runs(folder):
+    def failed_run(text):
+        step = {"shell": f"echo {text} > a; false", "isolation": "worktree"}
+        run_id = folder.run(flow(folder, **step), code=1)["run_id"]
+        return run_id, folder.events(run_id, kind="actor_create")[-1]["actor_id"]
+
+    overlays.enlarge(folder)
+    (first, _), (second, actor) = failed_run("FIRST"), failed_run("SECOND")
+    assert len(overlays.layers(folder)) == 1
+    folder.agentd("rm", first)
+    assert not overlays.layers(folder)
+    assert "+SECOND" in folder.agentd("diff", actor)
+    folder.agentd("rm", second)
+    assert not [path for path in folder.root.glob("**/stores/*") if path.is_dir()]

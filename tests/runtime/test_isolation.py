@@ -9,6 +9,7 @@ import pytest
 from support.model import WAIT, Say, bash, by_task, call, in_turn
 from support.stack import soon
 
+pytestmark = pytest.mark.usefixtures("either_kind_of_copy")
 LINES = "".join(f"line {n}\n" for n in range(30))
 UNMARK = "sed -i -E '/^(<{7}|={7}|>{7})/d'"
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.model import bash, by_task
 
+pytestmark = pytest.mark.usefixtures("either_kind_of_copy")
 LINES = "".join(f"line {n}\n" for n in range(30))
 
 

@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 from support.model import call
 
 
@@ -132,6 +134,7 @@ async def test_random_ignore_rules_mean_what_they_mean_to_git(use, folder):
     )
 
 
+@pytest.mark.usefixtures("either_kind_of_copy")
 async def test_a_private_copy_is_searched_as_the_workspace_is(use, folder):
     folder.repository({".gitignore": "lib/", "src/lib/kept.ts": "needle"})
     folder.write("src/lib/new.ts", "needle")

@@ -11,6 +11,7 @@ from agentd.workflows.progress import Progress
 from agentd_worker.context import WorkerContext
 from agentd_worker.conversation.system_prompt import first_request
 from agentd_worker.model.metered_call import Estimate
+from agentd_worker.private_copies import take_copies_for_steps
 from agentd_worker.turns.saving import write_results
 
 AT_ONCE = 64  # children in one transition, so that Redis is never busy for long
@@ -69,6 +70,9 @@ async def _launch(lease: Lease, worker: WorkerContext, progress: Progress) -> No
     while True:
         record = Launched({new_id(child.name): key for key, (child, _) in due.items()})
         children = {child_id: due[key] for child_id, key in record.jobs.items()}
+        await take_copies_for_steps(
+            lease, worker, {id: due[key][0] for id, key in record.jobs.items()}
+        )
         try:
             unlaunched = len(progress.ready) - len(children)
             await lease.launch(children, record, more=unlaunched > 0, unlaunched=unlaunched)

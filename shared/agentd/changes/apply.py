@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentd.actors.grants import within
-from agentd.changes.content_store import ContentStore
+from agentd.changes.content_store import ContentStore, blob_id
 from agentd.changes.entries import Change, Changes, Entry
 from agentd.changes.net import Net, replay
 from agentd.changes.snapshot import LARGEST_FILE
-from agentd.folders import open_below
+from agentd.folders import READING, open_below
 from agentd.protection.survey import lineage
 from agentd.text import digest
 
@@ -72,11 +72,22 @@ class Applier:
             is_known = any(e and e.content == Entry.unsaved(status).content for e in change)
             if stat.S_ISDIR(status.st_mode):
                 entries[path] = Entry(status.st_mode)
+            elif can_be_saved and (blob := self._known_content(path, change)):
+                entries[path] = Entry(status.st_mode, blob)
             elif stat.S_ISLNK(status.st_mode) or (can_be_saved and not is_known):
                 files[path] = status.st_mode
             else:
                 entries[path] = Entry.unsaved(status)
         return entries | self._store.save_with_modes(files)
+
+    def _known_content(self, path: str, change: Change) -> str | None:
+        """The file's blob if it is that of either side, as it mostly is. No git is then needed."""
+        with suppress(OSError), self._folder_of(path) as (folder, name):
+            with open(os.open(name, READING, dir_fd=folder), "rb") as file:
+                blob = blob_id(file.read(LARGEST_FILE + 1) or b"")
+            if any(entry and entry.content == blob for entry in change):
+                return blob
+        return None
 
     def _obstacles(self, steps: Changes, moves: dict[str, str]) -> Iterator[str]:
         """What is in the way, although the changes do not mention it."""
@@ -208,7 +219,7 @@ def _replace(folder: int, name: str, data: bytes, entry: Entry) -> None:
 
 
 def _set_mode(folder: int, name: str, mode: int) -> None:
-    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    descriptor = os.open(name, READING, dir_fd=folder)
     try:
         os.fchmod(descriptor, stat.S_IMODE(mode))
     finally:

@@ -5,13 +5,16 @@ between runs, so saving a file that has not changed costs one `stat`. Whatever a
 store is kept until that run is forgotten.
 """
 
+import hashlib
 import secrets
 import shutil
 import stat
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -83,7 +86,7 @@ class ContentStore:
             return {}
         with self._with_empty_index() as git:
             git = git.at(self._workspace, GIT_WORK_TREE=self._workspace)
-            saved = self.entries(self._add_files(git, modes))
+            saved = _entries(self._git.program, self._path, self._add_files(git, modes))
         return {p: e if e.is_link else Entry(modes[p], e.content) for p, e in saved.items()}
 
     def add(self, content: bytes) -> str:
@@ -113,18 +116,17 @@ class ContentStore:
         return self.keep(git.text("write-tree"))
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        found = {}
-        for line in self._git.names("ls-tree", "-r", "-z", tree):
-            description, _, path = line.partition("\t")
-            mode, _, blob = description.split()
-            if mode in _MODES:
-                found[path] = Entry(_MODES[mode], blob)
-        return found
+        with _listing_a_tree:  # so that a tree which many threads want is read once
+            return dict(_entries_of_a_recent_tree(self._git.program, self._path, tree))
 
-    def tree_of(self, entries: Mapping[str, Entry | None]) -> str:
+    def tree_of(self, entries: Mapping[str, Entry | None], on: str | None = None) -> str:
+        """The tree with these files. Given one to build `on`, it has that one's others too."""
         files = ((path, entry) for path, entry in entries.items() if entry and entry.has_blob)
-        lines = (f"{entry.git_mode} {entry.content}\t{path}" for path, entry in files)
+        lines = [f"{entry.git_mode} {entry.content}\t{path}" for path, entry in files]
         with self._with_empty_index() as git:
+            if on:
+                git.run("read-tree", on)
+                lines = [f"0 {on}\t{path}" for path in entries if path != "."] + lines  # removals
             git.run("update-index", "-z", "--index-info", given=nul_terminated(lines))
             return self.keep(git.text("write-tree"))
 
@@ -203,3 +205,23 @@ class ContentStore:
             yield self._git.at(str(self._path), GIT_INDEX_FILE=str(index))
         finally:
             index.unlink(missing_ok=True)
+
+
+def blob_id(content: bytes) -> str:
+    """The name that this content has in a store."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def _entries(program: str | None, store: Path, tree: str) -> dict[str, Entry]:
+    found = {}
+    git = Git(program, str(store)).at(str(store), GIT_DIR=str(store))
+    for line in git.names("ls-tree", "-r", "-z", tree):
+        description, _, path = line.partition("\t")
+        mode, _, blob = description.split()
+        if mode in _MODES:
+            found[path] = Entry(_MODES[mode], blob)
+    return found
+
+
+_entries_of_a_recent_tree = lru_cache(maxsize=4)(_entries)
+_listing_a_tree = threading.Lock()

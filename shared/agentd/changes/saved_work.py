@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 from agentd.changes import periods
 from agentd.changes.calls import Calls, Mark
 from agentd.changes.content_store import ContentStore
+from agentd.changes.copies.layers import Layers
 from agentd.changes.journal import Journal, Origin
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
@@ -163,4 +164,5 @@ def forget(home: Path, run_ids: Iterable[str]) -> None:
     for path, runs in by_store.items():
         git = Git.outside(str(Path.cwd().resolve()))
         with ContentStore.open(path, str(home), git, run_id="") as store:
+            Layers(path).remove_unclaimed(spare=0)
             store.forget(runs)

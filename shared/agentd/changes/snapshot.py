@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from agentd.actors.grants import Access, within
 from agentd.changes.content_store import ContentStore
-from agentd.changes.entries import Entry
+from agentd.changes.entries import Changes, Entry
 from agentd.protection.rules import Protections
 from agentd.protection.survey import join, outermost
 
@@ -29,9 +29,7 @@ class Snapshot(Struct, frozen=True):
 
     @classmethod
     def of(cls, entries: Mapping[str, Entry], store: ContentStore) -> "Snapshot":
-        modes = {path: e.mode for path, e in entries.items() if _git_would_lose(e.mode)}
-        unsaved = {path: entry for path, entry in entries.items() if entry.is_unsaved}
-        return cls(store.tree_of(entries), time.time_ns(), modes, unsaved)
+        return cls(store.tree_of(entries), time.time_ns(), _modes(entries), _unsaved(entries))
 
     def entries(self, store: ContentStore) -> dict[str, Entry]:
         entries = store.entries(self.tree)
@@ -42,8 +40,25 @@ class Snapshot(Struct, frozen=True):
                 entries[path] = Entry(mode, entries[path].content)
         return entries | self.unsaved
 
+    def after(self, changes: Changes, store: ContentStore) -> "Snapshot":
+        """As `Snapshot.of` the changed entries, and quicker."""
+        new = {path: change.new for path, change in changes.items()}
+        tree = store.tree_of(new, on=self.tree) if new else self.tree
+        modes = {path: mode for path, mode in self.modes.items() if path not in new}
+        unsaved = {path: entry for path, entry in self.unsaved.items() if path not in new}
+        there = {path: entry for path, entry in new.items() if entry}
+        return Snapshot(tree, time.time_ns(), modes | _modes(there), unsaved | _unsaved(there))
+
     def has_the_files_of(self, other: "Snapshot") -> bool:
         return (self.tree, self.modes, self.unsaved) == (other.tree, other.modes, other.unsaved)
+
+
+def _modes(entries: Mapping[str, Entry]) -> dict[str, int]:
+    return {path: entry.mode for path, entry in entries.items() if _git_would_lose(entry.mode)}
+
+
+def _unsaved(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    return {path: entry for path, entry in entries.items() if entry.is_unsaved}
 
 
 def _git_would_lose(mode: int) -> bool:

@@ -65,6 +65,10 @@ class Site:
         programs = set(self.below_the_top(_programs(self)))  # a grant of .venv covers .venv/bin
         return fixed + [(path, Reason.PROGRAMS) for path in outermost(programs)]
 
+    def run_by_git(self, top: Path) -> list[str]:
+        """The hooks and configs of that repository which lie among the workspace's files."""
+        return self.below_the_top(git_config.files_that_git_runs(self.git, top))
+
     def below_the_top(self, paths: Iterable[Path]) -> list[str]:
         inside = (locate(self.folder, str(path)) for path in paths)
         return [path for path in inside if path and path != "."]
@@ -130,8 +134,7 @@ def _protect_repositories(site: Site, protections: Protections) -> None:
     dot_gits = (Path(found.absolute(path)) for path in (*found.git_folders, *found.git_pointers))
     tops = {path.parent for path in dot_gits if path.name == ".git"} | {top_of(Path(site.folder))}
     for top in filter(None, tops):
-        runs = git_config.files_that_git_runs(site.git, top)
-        for path in site.below_the_top(runs):
+        for path in site.run_by_git(top):
             protections.add(path, Reason.RUN_BY_GIT)
 
 

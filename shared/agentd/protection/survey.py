@@ -77,6 +77,18 @@ def inode_of(path: str) -> int | None:
         return None
 
 
+def is_whiteout(status: os.stat_result) -> bool:
+    """Whether it is the mark that an overlay leaves for what has been deleted."""
+    return stat.S_ISCHR(status.st_mode) and status.st_rdev == 0
+
+
+def marks_a_deletion(entry: os.DirEntry[str]) -> bool:
+    is_ordinary = entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False)
+    with suppress(FileNotFoundError):
+        return not is_ordinary and is_whiteout(entry.stat(follow_symlinks=False))
+    return False
+
+
 def makes_a_git_folder(names: "Listing | set[str]") -> bool:
     """Whether git would take a folder with these entries for a repository's data."""
     return "HEAD" in names and ("commondir" in names or ("objects" in names and "refs" in names))
@@ -167,7 +179,7 @@ def _list(folder: str) -> Listing:
                 folders.append(entry.name)
             elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
                 files.append(entry.name)
-            else:
+            elif not marks_a_deletion(entry):
                 special.append(entry.name)
     secrets = [name for name in files if is_secret_file(name) or is_secret_folder(name)]
     secrets += filter(is_secret_folder, folders)

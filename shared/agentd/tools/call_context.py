@@ -3,7 +3,6 @@
 import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +50,14 @@ class CallContext:
     run: RunWorkspace
     call: WorkspaceCall
     notices: list[str] = field(default_factory=list)  # for the user
+    _files: RunWorkspace | CopyWorkspace | None = None
 
-    @cached_property
+    @property  # Python 3.11's cached_property would let only one call at a time fill its copy
     def files(self) -> RunWorkspace | CopyWorkspace:
         """Where the call works."""
-        return files_of(self.run, self.call.copy or (BRANCH if self.call.setup.branch else None))
+        copy_id = self.call.copy or (BRANCH if self.call.setup.branch else None)
+        self._files = self._files or files_of(self.run, copy_id)
+        return self._files
 
     def workspace(self) -> Workspace:
         """The actor's files, as they are now."""
@@ -77,6 +79,12 @@ class CallContext:
         is_guarded = any(access(WHOLE_WORKSPACE, p) < Access.WRITE for p in spellings)
         is_for_git = bool(_PARTS_OF_A_GIT_FOLDER & {*path.split("/")})
         return self._workspace(self.call.files, fresh=is_guarded or is_for_git)
+
+    def use_a_full_copy(self, *, start_over: bool = False) -> None:
+        """In place of an overlay."""
+        assert self.call.copy
+        self.run.copies[self.call.copy].make_full(start_over=start_over)
+        self._files = None
 
     def changing(self, *, is_command: bool = False) -> AbstractContextManager[Mark]:
         return self.files.changing(self.call.period, self.notices, is_command=is_command)

@@ -1,10 +1,12 @@
 """How a private copy appears at the workspace's own path, with what it shares laid over it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentd.actors.grants import Access, Grants, covering, relative, within
+from agentd.changes.copies.overlay import Overlay
 from agentd.protection.rules import Protections, Reason, Verdict
 from agentd.protection.survey import lineage
 
@@ -14,11 +16,21 @@ _MOST_LINKS = 40
 @dataclass(frozen=True)
 class CopyView:
     workspace: str  # where actors see it
-    holders: dict[str, str]  # by path in the workspace: the folder that has it and all below it
-    git_files: dict[Path, bytes]  # what commands see in place of the repository's HEAD and index
+    owners: dict[str, str]  # by path in the workspace: the folder that has it and all below it
+    overlay: Overlay | None  # if the copy's own folder holds only its changes
+    git_files: Callable[[], dict[Path, bytes]]  # what commands see as HEAD and index
+
+    def owner_of(self, path: str) -> str:
+        """The copy's own folder, unless the path is shared."""
+        return next(self.owners[place] for place in lineage(path) if place in self.owners)
+
+    def overlay_with(self, path: str) -> Overlay | None:
+        return self.overlay if self.overlay and self.owner_of(path) == self.overlay.upper else None
 
     def holder_of(self, path: str) -> str:
-        return next(self.holders[place] for place in lineage(path) if place in self.holders)
+        """The folder in which the path can be read."""
+        overlay = self.overlay_with(path)
+        return overlay.holder_of(path) if overlay else self.owner_of(path)
 
     def real_path(self, seen: str) -> str:
         """As `os.path.realpath`, with each link read from the folder that has it."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from agentd.changes.calls import Mark
 from agentd.changes.copies.git_state import git_files
 from agentd.changes.copies.layout import lies_in
+from agentd.changes.copies.overlay import NeedsFullCopy
 from agentd.changes.copies.record import BRANCH, WORKSPACE
 from agentd.errors import AgentdError, ToolError
 from agentd.protection.new_repositories import disarm
@@ -23,6 +25,7 @@ class CopyWorkspace:
         self._run, self._copy = run, run.copies[copy_id]
         try:
             self._record = self._copy.ready()
+            self._overlay = self._copy.overlay(self._record)
         except (AgentdError, OSError) as error:
             raise ToolError(f"The private copy could not be made: {error}") from None
         self._site = self._copy.site(self._record)
@@ -32,9 +35,9 @@ class CopyWorkspace:
     def view(self) -> CopyView:
         copies, layout = self._run.copies, self._record.base
         folders = {holder: copies.folder_of(holder) for holder in set(layout.shared.values())}
-        holders = {path: folders[holder] for path, holder in layout.shared.items()}
-        holders |= dict.fromkeys([".", *layout.caches], self._site.folder)
-        return CopyView(self._run.site.folder, holders, self._git_files())
+        owners = {path: folders[holder] for path, holder in layout.shared.items()}
+        owners |= dict.fromkeys([".", *layout.caches], self._site.folder)
+        return CopyView(self._run.site.folder, owners, self._overlay, cache(self._git_files))
 
     def _git_files(self) -> dict[Path, bytes]:
         """Git compares with the commit that the copy began at, whatever the user does meanwhile."""
@@ -65,7 +68,11 @@ class CopyWorkspace:
     @contextmanager
     def changing(self, period: int, notices: list[str], *, is_command: bool) -> Iterator[Mark]:
         """Nothing needs saving first, since the user's files stay as they are."""
-        mark = self.calls.mark(is_command=is_command)
+        with self._copy.locked():
+            # A worker that has lost its lease may not have noticed yet.
+            if self._overlay and (self.calls.are_under_way() or not self._run.copies.can_mount()):
+                raise NeedsFullCopy
+            mark = self.calls.mark(is_command=is_command)
         try:
             yield mark
         finally:

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from agentd.errors import ToolError
+from agentd.folders import READING
 from agentd.tools.workspace import Workspace
 
 MAX_FILE = 256 * 1024 * 1024
-_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
     """Reads a regular file. A pipe does not make it wait, and a link is not followed."""
-    descriptor = os.open(name, _READING, dir_fd=folder)
+    descriptor = os.open(name, READING, dir_fd=folder)
     try:
         status = os.fstat(descriptor)
         if stat.S_ISDIR(status.st_mode):
@@ -34,7 +34,7 @@ def read_file(name: str, folder: int) -> tuple[bytes, os.stat_result]:
 
 def read_start(name: str, folder: int, size: int) -> bytes:
     """The first bytes of a file, in as few system calls as there can be."""
-    descriptor = os.open(name, _READING, dir_fd=folder)
+    descriptor = os.open(name, READING, dir_fd=folder)
     try:
         return os.read(descriptor, size)
     finally:
@@ -101,7 +101,6 @@ class LockedFile:
 
 @contextmanager
 def locked_file(workspace: Workspace, real: str, *, create: bool) -> Iterator[LockedFile]:
-    parent, _, name = real.rpartition("/")
-    with workspace.open_folder(parent, create=create) as folder:
+    with workspace.open_parent_to_write(real, create=create) as folder:
         fcntl.flock(folder, fcntl.LOCK_EX)
-        yield LockedFile(folder, name)
+        yield LockedFile(folder, real.rpartition("/")[2])

@@ -1,7 +1,9 @@
 """A run's workspace on this machine: saved before it is changed, and protected throughout."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from agentd import environment
@@ -18,7 +20,9 @@ from agentd.protection.discovery import Site
 from agentd.protection.new_repositories import CONTROL_FILES, KnownRepositories
 from agentd.protection.rules import Protections, Reason
 from agentd.protection.survey import inode_of, join
+from agentd.shared_work import SharedWork
 from agentd.tools.host import Host
+from agentd.tools.sandbox.overlay_mount import can_mount_overlays
 
 _NAMED_IN_A_NOTICE = 10
 
@@ -41,19 +45,21 @@ class RunWorkspace:
             mcp_files=tuple(str(path) for path in named_by_mcp if path.is_file()),
         )
         self.saved = SavedWork(saved_work, run_id)
-        self.calls, self.copies = self.saved.calls, Copies(self.saved, self.site)
-        self._cached: tuple[object, Protections] | None = None
+        self.calls = self.saved.calls
+        self.copies = Copies(self.saved, self.site, partial(_can_mount, host, saved_work))
+        self._survey = SharedWork(lambda: current_protections(self.site, self.saved.journal()))
+        self._last_change: tuple[object, float] = (None, 0)  # and when it was first seen
 
     def protections(self, *, fresh: bool) -> Protections:
         """Unless `fresh`, they are worked out again only after a command or a save."""
         journal = self.saved.journal()
-        moment = (
+        change = (
             self.saved.commands_ended(),
             journal and journal.latest and journal.latest.taken_ns,
         )
-        if fresh or not self._cached or self._cached[0] != moment:
-            self._cached = (moment, current_protections(self.site, journal))
-        return self._cached[1]
+        if (last := self._last_change)[0] != change:
+            last = self._last_change = (change, time.monotonic())
+        return self._survey.result(since=None if fresh else last[1])
 
     def protected_paths(self) -> dict[str, Reason]:
         """All that is protected, or will be once the workspace is saved."""
@@ -105,6 +111,11 @@ class RunWorkspace:
             if notice := self.saved.disarm(self.site, known):
                 notices.append(notice)
             self.saved.count_command()
+
+
+def _can_mount(host: Host, storage: Path) -> bool:
+    has_a_sandbox = not host.unsandboxed and not host.sandbox_problem
+    return has_a_sandbox and can_mount_overlays(storage, host.root)
 
 
 def known_repositories(protections: Protections) -> KnownRepositories:

@@ -3,13 +3,14 @@
 import asyncio
 import errno
 import os
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from agentd import environment
 from agentd.actors.blueprint import Setup
+from agentd.changes.copies.overlay import NeedsFullCopy
 from agentd.errors import ToolError
 from agentd.text import well_formed
 from agentd.tools.builtin import builtin_tools
@@ -17,6 +18,7 @@ from agentd.tools.call_context import CallContext, WorkspaceCall, folder_of
 from agentd.tools.host import Host
 from agentd.tools.run_workspace import RunWorkspace
 from agentd.tools.sandbox.bubblewrap import sandbox_problem
+from agentd.tools.threads import in_a_thread
 from agentd.tools.tool import ToolResult
 
 MOST_COMMANDS = 8 * (os.cpu_count() or 1)
@@ -75,4 +77,8 @@ class Toolbox:
         folder_of(self.host, context.call.workspace)
         if tool.needs_sandbox and self.host.sandbox_problem:
             raise ToolError(f"{tool.name} cannot run: {self.host.sandbox_problem}")
-        return await tool.run(arguments, context)
+        try:
+            return await tool.run(arguments, context)
+        except NeedsFullCopy as need:
+            await in_a_thread(partial(context.use_a_full_copy, start_over=need.start_over))
+            return await tool.run(arguments, context)

@@ -5,14 +5,16 @@ import os
 import re
 from contextlib import AbstractContextManager
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from agentd.actors.grants import Access, Grant, Grants, covering, relative, within
+from agentd.changes.copies.overlay import Overlay
 from agentd.errors import ToolError
 from agentd.folders import open_below
 from agentd.links import locate
 from agentd.protection.rules import Protections, Reason, Verdict
-from agentd.protection.survey import join, lineage, makes_a_git_folder
+from agentd.protection.survey import join, lineage, makes_a_git_folder, marks_a_deletion
 from agentd.tools.copy_view import CopyView
 
 
@@ -21,7 +23,7 @@ class Workspace:
 
     Paths are relative to `folder`, the actor's own workspace, which lies in that of its run.
     A private copy is seen at that path and lies elsewhere, so files are reached only through
-    `open_folder`, `open_parent` and `on_disk`.
+    `on_disk` and the methods that open a folder.
     """
 
     def __init__(
@@ -51,15 +53,26 @@ class Workspace:
     def _holder_of(self, path: str) -> str:
         return self.view.holder_of(self._in_run(path or ".")) if self.view else self.top
 
+    def _owner_of(self, path: str) -> str:
+        return self.view.owner_of(self._in_run(path or ".")) if self.view else self.top
+
+    def overlay_with(self, path: str) -> Overlay | None:
+        return self.view.overlay_with(self._in_run(path or ".")) if self.view else None
+
+    def when_mounted(self, path: str) -> str | None:
+        """Where a path that lies in an overlay is, once that has been mounted."""
+        overlay = self.overlay_with(path)
+        return str(Path(overlay.upper, self._in_run(path))) if overlay else None
+
     def on_disk(self, path: str) -> Path:
         return Path(self._holder_of(path), self._in_run(path or "."))
 
     @cached_property
     def paths_apart(self) -> set[str]:
         """Those that are not where their folder is, since a private copy shares one of the two."""
-        inside = (p for p in (self.view.holders if self.view else ()) if within(p, self._below))
+        inside = (p for p in (self.view.owners if self.view else ()) if within(p, self._below))
         paths = {relative(path, self._below) for path in inside} - {"."}
-        return {p for p in paths if self._holder_of(p) != self._holder_of(p.rpartition("/")[0])}
+        return {p for p in paths if self._owner_of(p) != self._owner_of(p.rpartition("/")[0])}
 
     def judge(self, path: str) -> Verdict:
         return self.protections.judge(self._in_run(path), self._grants_in_run)
@@ -125,14 +138,28 @@ class Workspace:
                 return Verdict(Access.READ, place, Reason.RUN_BY_GIT)
         return self.protections.judge_by_name(in_run, self._grants_in_run)
 
-    def open_folder(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
+    def open_folder(self, path: str) -> AbstractContextManager[int]:
         """Follows no link, so one that is swapped in after `check` leads nowhere."""
-        return open_below(self._holder_of(path), self._in_run(path or "."), create=create)
+        return open_below(self._holder_of(path), self._in_run(path or "."))
 
-    def open_parent(self, path: str, *, create: bool = False) -> AbstractContextManager[int]:
-        """The folder in which the last name of the path can be opened."""
+    def entries(self, path: str, folder: int) -> dict[str, os.DirEntry[str]]:
+        """Those of a folder that is open as `folder`. Each one's `path` leads to it from there."""
+        entries = list(os.scandir(folder))
+        if overlay := self.overlay_with(path):
+            entries = [entry for entry in entries if not marks_a_deletion(entry)]
+            entries += overlay.entries_below(self._in_run(path or "."))
+        return {entry.name: entry for entry in sorted(entries, key=attrgetter("name"))}
+
+    def open_parent(self, path: str) -> AbstractContextManager[int]:
+        """The folder in which the last name of the path can be opened for reading."""
+        return open_below(self._holder_of(path), self._in_run(path.rpartition("/")[0] or "."))
+
+    def open_parent_to_write(self, path: str, *, create: bool) -> AbstractContextManager[int]:
+        """The same for changing it. With `create`, the folders that are missing are made."""
+        if overlay := self.overlay_with(path):
+            overlay.copy_up(self._in_run(path))
         parent = self._in_run(path.rpartition("/")[0] or ".")
-        return open_below(self._holder_of(path), parent, create=create)
+        return open_below(self._owner_of(path), parent, create=create)
 
 
 def about_shared_folders(workspace: Workspace, output: str) -> list[str]:

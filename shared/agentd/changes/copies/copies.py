@@ -1,16 +1,18 @@
 """All the private copies of one run. They lie in its saved work."""
 
 import os
-import threading
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from agentd.changes.content_store import ContentStore
 from agentd.changes.copies.git_state import keep_git_state
+from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout
 from agentd.changes.copies.private_copy import PrivateCopy
 from agentd.changes.copies.record import BRANCH, WORKSPACE, CopyRecord, Layout
@@ -21,15 +23,28 @@ from agentd.changes.saved_work import SavedWork, prepare
 from agentd.changes.snapshot import take_snapshot
 from agentd.protection.discovery import Site
 from agentd.protection.repositories import top_of
+from agentd.shared_work import SharedWork
+
+_FEWEST_FILES_FOR_AN_OVERLAY = 500
+
+
+class Wanted(NamedTuple):
+    copy_id: str
+    is_scratch: bool
+    may_be_overlay: bool  # only if the calls in it will come one at a time
 
 
 class Copies:
     """Every method blocks, so call it from a thread."""
 
-    def __init__(self, saved: SavedWork, site: Site) -> None:
+    def __init__(
+        self, saved: SavedWork, site: Site, can_mount: Callable[[], bool] = lambda: False
+    ) -> None:
+        """`can_mount` tells whether commands on this machine can work in an overlay."""
         self.saved, self.site, self.home = saved, site, saved.copies_folder
-        self._surveying = threading.Lock()
-        self._latest: tuple[float, Layout] | None = None  # with the time at which it was begun
+        self.can_mount = can_mount
+        self.shelved_at = time.monotonic()  # when this process last looked for ended actors
+        self._walks: dict[str, SharedWork[Layout]] = {}
 
     @classmethod
     def find(cls, saved: SavedWork, copy_ids: list[str]) -> PrivateCopy | None:
@@ -47,22 +62,29 @@ class Copies:
         """The workspace's path in its repository."""
         return os.path.relpath(self.site.folder, top_of(Path(self.site.folder)) or self.site.folder)
 
-    def take(self, copy_id: str, parent: str, *, is_scratch: bool) -> None:
-        """Notes the parent's files as they are now, unless the copy exists. No folder is made."""
-        if not self[copy_id].exists():
+    def has(self, copy_id: str) -> bool:
+        """This alone is quick enough for the event loop."""
+        return (self.home / "records" / copy_id / "copy.json").exists()
+
+    def take(self, wanted: list[Wanted], parent: str, since: float | None = None) -> None:
+        """Gives each the parent's files, as in `layout_of`. A copy that exists stays as it is."""
+        layout, prefix = self.layout_of(parent, since), self.prefix
+        for copy_id, is_scratch, may_be_overlay in wanted:
+            record = CopyRecord(parent, layout, is_scratch, prefix)
             self[copy_id].create(
-                CopyRecord(parent, self.layout_of(parent), is_scratch, self.prefix)
+                record, as_overlay=may_be_overlay and self.suits_an_overlay(layout)
             )
 
-    def layout_of(self, copy_id: str) -> Layout:
-        """Callers that ask for the workspace's at the same time share one walk of it."""
-        if copy_id != WORKSPACE:
-            return self[copy_id].layout()
-        asked = time.monotonic()
-        with self._surveying:
-            if not self._latest or self._latest[0] < asked:
-                self._latest = (time.monotonic(), self._layout_of_the_workspace())
-            return self._latest[1]
+    def suits_an_overlay(self, layout: Layout) -> bool:
+        """A few files are quickly written out, and a layer cannot have those too large to save."""
+        store = ContentStore(self._store, self.site.folder, self.site.git, self.saved.run_id)
+        is_large = len(store.entries(layout.files.tree)) >= _FEWEST_FILES_FOR_AN_OVERLAY
+        return is_large and not layout.files.unsaved and self.can_mount()
+
+    def layout_of(self, copy_id: str, since: float | None = None) -> Layout:
+        """As it is now, or was at some moment `since`. Callers at one time share a walk."""
+        walk = self._layout_of_the_workspace if copy_id == WORKSPACE else self[copy_id].layout
+        return self._walks.setdefault(copy_id, SharedWork(walk)).result(since)
 
     def _layout_of_the_workspace(self) -> Layout:
         journal = self.saved.journal()
@@ -113,3 +135,8 @@ class Copies:
         for left in (self.home / "folders").glob(f"{actor_id}.*"):
             self[left.name].delete()
         self[actor_id].shelve()
+
+    def free_layers(self) -> None:
+        """One stays, for the next run to bring up to date."""
+        if self.saved.origin_of_copies():
+            Layers(self._store).remove_unclaimed(spare=1)

@@ -7,10 +7,13 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentd.changes import snapshot
 from agentd.changes.apply import Applier, Plan
 from agentd.changes.content_store import ContentStore
 from agentd.changes.copies.layout import copyable
+from agentd.changes.copies.overlay import Overlay, remove_whiteouts, showing_through, writable
 from agentd.changes.copies.record import Filling, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.entries import Entry, compare
@@ -25,22 +28,38 @@ from agentd.protection.survey import inode_of, survey, survey_opening_closed
 _filling_slots = threading.Semaphore(os.cpu_count() or 1)
 
 
-def fill(site: CopySite, store: ContentStore, files: Snapshot) -> None:
+def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
     """Writes the files into a folder that does not exist yet."""
-    top = Path(site.folder)
+    top = Path(folder)
     top.mkdir(parents=True)
     for path, mode in sorted(files.modes.items()):
         if stat.S_ISDIR(mode):
             (top / path).mkdir(parents=True, exist_ok=True)
     with _filling_slots:
-        store.check_out(files.tree, site.folder)
+        store.check_out(files.tree, folder)
     for path, mode in sorted(files.modes.items(), reverse=True):
         if path not in files.unsaved:
             (top / path).chmod(stat.S_IMODE(mode))
 
 
+def fill_overlay(overlay: Overlay, store: ContentStore, files: Snapshot, layout: Layout) -> None:
+    """Makes the upper folder. It gets all that decides what is protected and what is ignored."""
+    Path(overlay.upper).mkdir(parents=True)
+    shutil.copymode(overlay.lower, overlay.upper)
+    ignore_rules = [path for path in store.entries(files.tree) if path.endswith(".gitignore")]
+    for path in (*ignore_rules, *layout.protected, *layout.stand_ins, *layout.caches):
+        overlay.copy_up(path)
+
+
+def completed(site: CopySite, filling: Filling, files: Snapshot, clock: Path) -> Filling:
+    """The filling of an overlay whose upper folder has just been given all these files."""
+    folders = _inodes_of_folders(site, files)
+    return replace(filling, files=files, ended_ns=_now(clock), folders=folders, is_overlay=False)
+
+
 def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapshot) -> None:
     """Makes the folder hold other files, and leaves its caches. It may be repeated if cut short."""
+    remove_whiteouts(site.folder)
     steps = compare(current_entries(site, store, filling), files.entries(store))
     for origin, path in locate_pins(survey(site.folder), filling.pins).items():
         is_hidden = filling.pins[origin].protection is not Reason.SHARED
@@ -53,20 +72,21 @@ def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapsho
     Applier(site.folder, store, Path(site.folder).with_name("aside")).apply(Plan(steps, {}, [], []))
 
 
-def finish_filling(site: CopySite, layout: Layout, files: Snapshot, clock: Path) -> Filling:
+def finish_filling(
+    site: CopySite, layout: Layout, files: Snapshot, clock: Path, *, is_overlay: bool
+) -> Filling:
     """Adds what stands in for the rest of the layout, and notes how the folder is now."""
     for path, is_folder in (layout.stand_ins | dict.fromkeys(layout.caches, True)).items():
         _make_empty(Path(site.folder, path), is_folder=is_folder)
     reasons = layout.protected | dict.fromkeys(layout.shared, Reason.SHARED.name)
-    folders = (path for path, mode in files.modes.items() if stat.S_ISDIR(mode))
-    clock.touch()
     return Filling(
         files=files,
-        ended_ns=clock.stat().st_ctime_ns,
-        folders=dict(_inodes(site, folders)),
+        ended_ns=_now(clock),
+        folders={} if is_overlay else _inodes_of_folders(site, files),
         pins={path: Pin(reasons[path], inode) for path, inode in _inodes(site, iter(reasons))},
         caches=layout.caches,
         stand_ins=list(layout.stand_ins),
+        is_overlay=is_overlay,
     )
 
 
@@ -74,14 +94,21 @@ def _make_empty(place: Path, *, is_folder: bool) -> None:
     if os.path.lexists(place) or os.path.realpath(place) != str(place):
         return
     nearest = next(folder for folder in place.parents if folder.exists())
-    mode = nearest.stat().st_mode
-    if not stat.S_ISDIR(mode):
+    if not nearest.is_dir():
         return
-    nearest.chmod(mode | stat.S_IWUSR)
-    (place if is_folder else place.parent).mkdir(parents=True, exist_ok=True)
-    if not is_folder:
-        place.touch()
-    nearest.chmod(mode)
+    with writable(nearest):
+        (place if is_folder else place.parent).mkdir(parents=True, exist_ok=True)
+        if not is_folder:
+            place.touch()
+
+
+def _now(clock: Path) -> int:
+    clock.touch()
+    return clock.stat().st_ctime_ns
+
+
+def _inodes_of_folders(site: CopySite, files: Snapshot) -> dict[str, int]:
+    return dict(_inodes(site, (path for path, mode in files.modes.items() if stat.S_ISDIR(mode))))
 
 
 def _inodes(site: CopySite, paths: Iterator[str]) -> Iterator[tuple[str, int]]:
@@ -100,7 +127,10 @@ def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> di
     protections = pinned_protections(site, filling)
     rebuilt = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
     found = find_readable(copyable(protections), rebuilt | set(filling.caches))
-    return entries_of(found, store, filling)
+    entries = entries_of(found, store, filling)
+    if filling.is_overlay:
+        return showing_through(site.folder, filling.files.entries(store)) | entries
+    return entries
 
 
 def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str, Entry]:

@@ -93,12 +93,14 @@ class Merge:
         """Makes a scratch copy of the merged result."""
         theirs = self._copies.layout_of(self.target)
         with self._copies.store(self._copies.site.folder) as store:
-            entries = combine(trial.changes, theirs.files.entries(store), store).entries
-            files = Snapshot.of(entries, store)
+            there = theirs.files.entries(store)
+            merged = combine(trial.changes, there, store).entries
+            files = theirs.files.after(compare(there, merged), store)
         layout = _sharing(replace(theirs, files=files), files.unsaved, self._copy.id)
         self.clean_up()
         record = CopyRecord(self.target, layout, is_scratch=True, prefix=self._copies.prefix)
-        self._copies[self.copy_to_verify].create(record)
+        as_overlay = self._copies.suits_an_overlay(layout)
+        self._copies[self.copy_to_verify].create(record, as_overlay=as_overlay)
 
     def is_prepared_to_verify(self) -> bool:
         return self._copies[self.copy_to_verify].exists()

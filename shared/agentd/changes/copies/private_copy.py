@@ -1,10 +1,6 @@
 """One private copy: its record, and a folder that exists only while the copy is in use."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,8 +8,10 @@ from msgspec.structs import replace
 from agentd.actors.grants import Access
 from agentd.changes.calls import Calls
 from agentd.changes.content_store import ContentStore
-from agentd.changes.copies import folder
+from agentd.changes.copies import folder, ignored
+from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout, lies_in
+from agentd.changes.copies.overlay import Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.entries import Changes, Entry, compare
@@ -25,7 +23,6 @@ from agentd.changes.snapshot import Found, Snapshot
 from agentd.errors import AgentdError
 from agentd.protection.discovery import Site
 from agentd.protection.rules import Protections
-from agentd.protection.survey import lineage
 
 
 class PrivateCopy:
@@ -37,15 +34,25 @@ class PrivateCopy:
         self.root = home / "folders" / copy_id  # stands for the top of the workspace's repository
         self.calls = Calls(self.place / "calls")
         self._store, self._file = store, self.place / "copy.json"
+        self._claim, self._clock = self.place / "layer", self.place / "clock"
 
     def exists(self) -> bool:
         return self._file.exists()
 
-    def create(self, record: CopyRecord) -> None:
+    def create(self, record: CopyRecord, *, as_overlay: bool = False) -> None:
+        """An overlay is quick to make, and is made now. A full folder waits for its first use."""
         (self.place / "calls").mkdir(parents=True, exist_ok=True)
         with self.locked():
-            if not self.exists():
-                self.write(replace(record, due=record.due or record.base.files))
+            if self.exists():
+                return
+            files = record.due or record.base.files
+            if as_overlay:
+                folder.remove(self.root)
+                overlay = self._overlay_on(files, record)
+                folder.fill_overlay(overlay, self._store_to_read(), files, record.base)
+                self._finish_filling(record, files, is_overlay=True)
+            else:
+                self.write(replace(record, due=files))
 
     def locked(self) -> AbstractContextManager[None]:
         """Whoever writes the record holds this. It is taken before the store's lock."""
@@ -69,6 +76,9 @@ class PrivateCopy:
         site = self.site(record)
         return ContentStore.open(self._store, site.folder, site.git, self._run_id)
 
+    def _store_to_read(self) -> ContentStore:
+        return ContentStore(self._store, str(self.root), self.workspace.git, self._run_id)
+
     def ready(self) -> CopyRecord:
         """The record, once the folder holds what it should."""
         if not (record := self.record()).due:
@@ -79,31 +89,60 @@ class PrivateCopy:
             return record
 
     def _fill(self, record: CopyRecord, files: Snapshot) -> None:
-        site = self.site(record)
+        self._complete_overlay(record)
         if record.filling:
             with self.store(record) as store:
-                folder.refill(site, store, record.filling, files)
+                folder.refill(self.site(record), store, record.filling, files)
         else:
             folder.remove(self.root)
-            folder.fill(site, ContentStore(self._store, site.folder, site.git, self._run_id), files)
-            self._copy_outer_ignore_rules(record, self.root)
-        record.filling = folder.finish_filling(site, record.base, files, self.place / "clock")
+            folder.fill(self.site(record).folder, self._store_to_read(), files)
+        self._finish_filling(record, files, is_overlay=False)
+
+    def _finish_filling(self, record: CopyRecord, files: Snapshot, *, is_overlay: bool) -> None:
+        site, layout = self.site(record), record.base
+        ignored.copy_outer_ignore_rules(self.workspace, record.prefix, self.root)
+        record.filling = folder.finish_filling(
+            site, layout, files, self._clock, is_overlay=is_overlay
+        )
         record.due = None
         self.write(record)
 
-    def _copy_outer_ignore_rules(self, record: CopyRecord, root: Path) -> None:
-        """Those of a repository whose top lies above the workspace."""
-        outer = zip(Path(record.prefix).parents, Path(self.workspace.folder).parents, strict=False)
-        for in_copy, original in outer:
-            with suppress(OSError):
-                shutil.copyfile(original / ".gitignore", root / in_copy / ".gitignore")
+    def overlay(self, record: CopyRecord) -> Overlay | None:
+        filling = record.filling
+        return self._overlay_on(filling.files, record) if filling and filling.is_overlay else None
+
+    def _overlay_on(self, files: Snapshot, record: CopyRecord) -> Overlay:
+        lower = Layers(self._store).claim(files, self._claim, self._store_to_read())
+        return Overlay(self.site(record).folder, lower, self.place)
+
+    def make_full(self, *, start_over: bool = False) -> None:
+        """Ends its being an overlay, so that several calls can work in it at once."""
+        with self.locked():
+            record = self.record()
+            if start_over and record.filling:
+                self.write(replace(record, due=record.filling.files, filling=None))
+                self._claim.unlink(missing_ok=True)
+            else:
+                self._complete_overlay(record)
+
+    def _complete_overlay(self, record: CopyRecord) -> None:
+        """Leaves a refill due, which removes the marks of what was deleted."""
+        if record.filling and (overlay := self.overlay(record)):
+            site = self.site(record)
+            with self.store(record) as store:
+                files = Snapshot.of(folder.current_entries(site, store, record.filling), store)
+            overlay.copy_up_all()
+            record.filling = folder.completed(site, record.filling, files, self._clock)
+            record.due = record.due or files
+            self.write(record)
+            self._claim.unlink()
 
     def protections(self, record: CopyRecord) -> Protections:
         assert record.filling
         return protections_with(self.site(record), record.filling.pins, record.base.visible_secrets)
 
     def layout(self) -> Layout:
-        """For a copy of this copy."""
+        """For a copy of this copy, which is no overlay."""
         record = self.ready()
         filling, base = record.filling, record.base
         assert filling
@@ -134,25 +173,14 @@ class PrivateCopy:
         site = self.site(record)
         pinned = folder.pinned_protections(site, record.filling)
         writable = (p for p in changes if pinned.judge(p, site.grants).access == Access.WRITE)
-        changes = _without_ignored({path: changes[path] for path in writable}, site)
-        if not any(Path(path).name == ".gitignore" for path in changes):
+        changes = ignored.without_ignored({path: changes[path] for path in writable}, site)
+        if not any(map(ignored.has_ignore_rules, changes)):
             return changes
         # An ignored file is not deleted because its rule has gone, as with a folder that has both.
         removals = {path: change for path, change in changes.items() if not change.new}
-        with self._earlier_ignore_rules(record, store) as earlier:
-            spared = removals.keys() - _without_ignored(removals, earlier).keys()
+        with ignored.earlier_ignore_rules(self.workspace, record, store, self.place) as earlier:
+            spared = removals.keys() - ignored.without_ignored(removals, earlier).keys()
         return {path: change for path, change in changes.items() if path not in spared}
-
-    @contextmanager
-    def _earlier_ignore_rules(self, record: CopyRecord, store: ContentStore) -> Iterator[CopySite]:
-        """A folder that has only the `.gitignore` files of the copy's base."""
-        base = record.base.files.entries(store)
-        rules = {path: entry for path, entry in base.items() if Path(path).name == ".gitignore"}
-        with tempfile.TemporaryDirectory(dir=self.place) as root:
-            (top := Path(root, record.prefix)).mkdir(parents=True, exist_ok=True)
-            store.check_out(store.tree_of(rules), str(top))
-            self._copy_outer_ignore_rules(record, Path(root))
-            yield CopySite.of(self.workspace, top)
 
     def shelve(self) -> None:
         """Frees the folder's space. What it would merge is kept, and can fill it again."""
@@ -167,33 +195,13 @@ class PrivateCopy:
             record.filling = None
             self.write(record)
             folder.remove(self.root)
+            self._claim.unlink(missing_ok=True)
 
     def _worth_keeping(self, record: CopyRecord, store: ContentStore) -> Snapshot:
         merged = record.trial if record.is_merged else None
         changes = merged.changes if merged else self.changes(record, store)
-        after = record.base.files.entries(store) | {p: new for p, (_, new) in changes.items()}
-        return Snapshot.of({path: entry for path, entry in after.items() if entry}, store)
+        return record.base.files.after(changes, store)
 
     def delete(self) -> None:
         folder.remove(self.root)
         folder.remove(self.place)
-
-
-def _without_ignored(changes: Changes, site: CopySite) -> Changes:
-    """A new folder that holds only ignored files is left out with them."""
-
-    def is_reachable(path: str) -> bool:  # git refuses a path that leads through a link
-        parent = Path(site.folder, path).parent
-        return os.path.realpath(parent) == str(parent)
-
-    names = {
-        f"{path}/" if all(entry.is_folder for entry in change if entry) else path: path
-        for path, change in changes.items()
-        if path != "." and is_reachable(path)
-    }
-    ignored = {names[name] for name in site.repositories.untracked_and_ignored(names)}
-    files = (p for p, change in changes.items() if change.concerns_a_file and p not in ignored)
-    needed = {above for path in files for above in lineage(path)}
-    holders = {p for path in ignored for p in lineage(path) if p in changes and not changes[p].old}
-    left_out = (ignored | holders) - needed
-    return {path: change for path, change in changes.items() if path not in left_out}

@@ -39,6 +39,7 @@ class Filling(Struct, frozen=True):
     pins: dict[str, Pin]
     caches: list[str]  # these two as in the Layout that it was filled by
     stand_ins: list[str]
+    is_overlay: bool = False  # the folder holds only changes, and lies on a layer with `files`
 
 
 class Objection(Struct, frozen=True):

@@ -79,3 +79,6 @@ class CopySite(Site):
     def fixed(self) -> list[tuple[str, Reason]]:
         """A copy has these as pins, from the folder that it was taken of."""
         return []
+
+    def run_by_git(self, top: Path) -> list[str]:
+        return []  # these too are pins

@@ -1,6 +1,5 @@
 """The tool `read`."""
 
-import os
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import PurePath
@@ -63,7 +62,7 @@ def _nearest(workspace: Workspace, missing: str) -> str:
     """A sentence that names a readable file like it in the same folder, if there is one."""
     parent, _, name = missing.rpartition("/")
     with suppress(OSError), workspace.open_folder(parent) as folder:
-        names = [entry.name for entry in os.scandir(folder)][:_MOST_COMPARED]
+        names = list(workspace.entries(parent, folder))[:_MOST_COMPARED]
         for path in (join(parent or ".", near) for near in get_close_matches(name, names)):
             if workspace.access(path):
                 return f" Did you mean {path}?"

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentd.actors.grants import Access
 from agentd.actors.limits import MAX_BYTES, TOO_LARGE
+from agentd.changes.copies.overlay import NeedsFullCopy
 from agentd.errors import ToolError
 from agentd.executables import find_program, search_path
 from agentd.protection.rules import Reason
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
 MAX_ARGUMENT = 127 * 1024  # about what Linux passes to a program as one argument or variable
+# An overlay cannot rename a folder of its layer. `mv` then copies it, which a hidden file prevents.
+_COULD_NOT_MOVE = re.compile("cross-device|^mv: ", re.IGNORECASE | re.MULTILINE)
 
 
 class Bash(Arguments, frozen=True):
@@ -98,6 +101,11 @@ async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolRe
     result = _step_result(output, errors, failure) if log else _tool_result(output, failure)
     hints = _about_hidden_files(workspace, call.command) if result.is_error and sandbox else []
     hints += about_shared_folders(workspace, result.text) if result.is_error else []
+    if workspace.overlay_with(".") and _COULD_NOT_MOVE.search(output.text + errors.text):
+        if request.as_step:  # it has had no effect outside its copy, or is a check
+            raise NeedsFullCopy(start_over=True)
+        await in_a_thread(context.use_a_full_copy)
+        hints.append("[If a folder could not be moved or renamed, try again: it works now.]")
     if bridge and (result.is_error or not request.as_step):
         hints += [f"[{refusal}]" for refusal in bridge.gate.refusals]
     return replace(result, text="\n".join([result.text, *hints]))

@@ -20,6 +20,7 @@ from agentd.protection.new_repositories import CONTROL_FILES
 from agentd.protection.repositories import common_folder_of, git_folder_of
 from agentd.protection.rules import Reason
 from agentd.tools.sandbox import host_mounts, inner_git
+from agentd.tools.sandbox.overlay_mount import mounted_for
 from agentd.tools.sandbox.plan import Mount, plan_mounts
 from agentd.tools.workspace import Workspace
 
@@ -84,7 +85,7 @@ class Sandbox(ExitStack):
         view = self._workspace.view
         for mount in plan_mounts(self._workspace, environment):
             # Nothing can be mounted over a substitute, and a copy's index has no secrets either.
-            is_the_copys = view and Path(self._workspace.folder, mount.path) in view.git_files
+            is_the_copys = view and Path(self._workspace.folder, mount.path) in view.git_files()
             if not (is_the_copys and mount.substitute is not None):
                 self._mount(mount)
         self._set_up_git()
@@ -94,7 +95,10 @@ class Sandbox(ExitStack):
         self._arguments += [word for pair in variables.items() for word in ("--setenv", *pair)]
         listed = self._in_memory(b"".join(os.fsencode(word) + b"\0" for word in self._arguments))
         self.descriptors.append(listed)
-        return [self._program, "--args", str(listed), *self._check_before_the_command()]
+        program = [self._program]
+        if view and view.overlay:
+            program = mounted_for(self._program, view.overlay, self._site.folder)
+        return [*program, "--args", str(listed), *self._check_before_the_command()]
 
     def require_nothing_was_unmasked(self) -> None:
         """The kernel drops the mount over a file that is replaced, as editors do when they save."""
@@ -151,14 +155,20 @@ class Sandbox(ExitStack):
         self.callback(os.close, descriptor)
         mode = os.fstat(descriptor).st_mode
         is_a_config = mount.substitute is not None and Path(target).name in git_config.CONFIG_FILES
-        if holds_a_secret or (
-            is_a_config and git_config.has_credentials(self._site.git, Path(target))
+        # Nobody else can move or replace what lies in an overlay, so it can go by its path.
+        in_overlay = self._workspace.when_mounted(mount.path)
+        if not in_overlay and (
+            holds_a_secret
+            or (is_a_config and git_config.has_credentials(self._site.git, Path(target)))
         ):
             self._note_secret(mount.path, descriptor)
         if not mount.access:
             self._hide(target, is_folder=stat.S_ISDIR(mode))
         elif mount.substitute is not None:
             self._substitute(mount.substitute, target, stat.S_IMODE(mode))
+        elif in_overlay:
+            option = "--ro-bind" if mount.access == Access.READ else "--bind"
+            self._arguments += [option, in_overlay, target]
         elif mount.access == Access.READ:
             self._bind("--ro-bind-fd", descriptor, target)
         else:
@@ -197,7 +207,7 @@ class Sandbox(ExitStack):
         for name, content in settings.items():
             self._bind("--file", self._in_memory(content), f"{HOME}/{name}")
         view, folder = self._workspace.view, self._workspace.folder
-        for file, content in view.git_files.items() if view else ():
+        for file, content in view.git_files().items() if view else ():
             is_shown = any(map(file.is_relative_to, self._repositories_outside)) or (
                 file.is_relative_to(folder) and self._workspace.access(relative(str(file), folder))
             )
@@ -205,9 +215,13 @@ class Sandbox(ExitStack):
                 self._substitute(content, str(file))
 
     def _open(self, path: str, *, create: bool) -> int | None:
-        name = path.rpartition("/")[2]
+        name, workspace = path.rpartition("/")[2], self._workspace
         try:
-            with self._workspace.open_parent(path, create=create) as folder:
+            with (
+                workspace.open_parent_to_write(path, create=True)
+                if create
+                else workspace.open_parent(path) as folder
+            ):
                 if create and not os.access(name, os.F_OK, dir_fd=folder, follow_symlinks=False):
                     if "." in name[1:]:
                         os.close(os.open(name, os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=folder))

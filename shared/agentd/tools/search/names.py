@@ -17,15 +17,19 @@ _BETWEEN_COMMAS = regex.compile(r"(?:\{[^}]*\}|[^,])+")
 
 
 def matching_files(walk: Walk, glob: str, place: str) -> str:
-    base = walk.workspace.on_disk(walk.real_path(place))
-    if not base.is_dir():
+    base = walk.real_path(place)
+
+    def on_disk(*names: str) -> Path:
+        return walk.workspace.on_disk(str(Path(base, *names)))
+
+    if not on_disk().is_dir():
         raise ToolError(f"{place} is not a folder.")
-    if not wildcards.is_magic(glob, flags=_FLAGS) and Path(base, glob).is_dir():
+    if not wildcards.is_magic(glob, flags=_FLAGS) and on_disk(glob).is_dir():
         glob = str(Path(glob, "*"))
     *folders, last = glob.split("/")
     fixed: list[str] = []
     for name in folders:  # one that exists as it is written, such as app/[id], is no pattern
-        if wildcards.is_magic(name, flags=_FLAGS) and not os.path.lexists(Path(base, *fixed, name)):
+        if wildcards.is_magic(name, flags=_FLAGS) and not os.path.lexists(on_disk(*fixed, name)):
             break
         fixed.append(name)
     rest = "/".join([*folders[len(fixed) :], last or "*"])

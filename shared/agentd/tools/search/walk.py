@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 
 from agentd.actors.grants import Access, within
@@ -67,8 +66,7 @@ class Walk:
     ) -> Iterator[Found]:
         """`shown` and `prefix` both end in a slash. They differ behind a link."""
         workspace, absolute = self.workspace, self._absolute(prefix)
-        with os.scandir(folder) as scan:
-            entries = {entry.name: entry for entry in sorted(scan, key=attrgetter("name"))}
+        entries = workspace.entries(prefix.rstrip("/"), folder)
         has_git, has_rules = ".git" in entries, ".gitignore" in entries
         ignores = outer.inside(absolute, folder, has_git=has_git, has_rules=has_rules)
         readable, boundaries = workspace.access(prefix.rstrip("/") or "."), workspace.boundaries
@@ -76,30 +74,38 @@ class Walk:
             real = prefix + name
             if entry.is_dir(follow_symlinks=False):
                 if name != ".git" and depth != 1 and not ignores.hides(f"{name}/"):
-                    yield from self._subfolder(shown, real, folder, ignores, depth)
+                    yield from self._subfolder(shown, real, entry, folder, ignores, depth)
                 continue
             granted = workspace.access(real) if real in boundaries else readable
-            if granted and real in workspace.paths_apart:
-                yield from self._file(shown + name, real, ignores)
-            elif granted and entry.is_file(follow_symlinks=False):
-                yield Found(shown + name, real, folder, name, ignores)
+            if granted and entry.is_file(follow_symlinks=False):
+                if real in workspace.paths_apart or entry.path != name:
+                    yield from self._file(shown + name, real, ignores)
+                else:
+                    yield Found(shown + name, real, folder, name, ignores)
             elif granted and entry.is_symlink() and not ignores.hides(name):
                 yield from self._link(shown + name, real, depth)
 
     def _subfolder(
-        self, shown: str, real: str, above: int, ignores: Ignores, depth: int | None
+        self,
+        shown: str,
+        real: str,
+        entry: os.DirEntry[str],
+        above: int,
+        ignores: Ignores,
+        depth: int | None,
     ) -> Iterator[Found]:
         if not self.workspace.access(real) and not self.workspace.leads_to_a_grant(real):
             return
-        name = real.rpartition("/")[2]
         try:
-            place = self.workspace.on_disk(real) if real in self.workspace.paths_apart else name
+            place = (
+                self.workspace.on_disk(real) if real in self.workspace.paths_apart else entry.path
+            )
             folder = os.open(place, FOLDER, dir_fd=above)
         except OSError:
             return
         try:
             yield from self._folder(
-                f"{shown}{name}/", f"{real}/", folder, ignores, depth and depth - 1
+                f"{shown}{entry.name}/", f"{real}/", folder, ignores, depth and depth - 1
             )
         finally:
             os.close(folder)

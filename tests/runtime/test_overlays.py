@@ -1,0 +1,164 @@
+"""In a large workspace a private copy holds only its changes, and nobody can tell."""
+
+import os
+import random
+import shutil
+import threading
+
+import pytest
+
+from support import overlays, trees
+from support.model import WAIT, Say, bash, by_task, call
+from support.stack import soon
+
+RENAME = "perl -e 'rename(q(old), q(new)) or die $!'"
+
+
+@pytest.fixture
+def large(folder):
+    folder.write("old/f", "f\n")
+    overlays.enlarge(folder)
+    return folder
+
+
+def random_call(dice):
+    folder = dice.choice([".", *trees.FOLDERS, "moved", "moved/in"])
+    path = f"{folder}/{dice.choice(['a.txt', 'b c', 'x.log', 'run.sh', 'deep', 'f'])}"
+    everything = "find . -name .git -prune -o -name .filler -prune -o -printf '%p %y %m\\n' | sort"
+    # A folder with a hidden file cannot be moved at the first try, and a cache is a matter apart.
+    careless = trees.mischief(dice).replace("mv -T --", "move").replace("CACHEDIR.TAG", "new")
+    move = 'move() { [ -z "$(find "./$1" -name .env -o -name .git)" ] && mv -T -- "$@"; }'
+    return dice.choice(
+        [
+            bash(f"exec 2>/dev/null; {move}; {careless}; {everything}"),
+            bash(f"exec 2>/dev/null; {move}; {careless}; cat {path!r}"),
+            call("read", path=path),
+            call("write", path=path, content="written\n"),
+            call("edit", path=path, old="e", new="E", replace_all=True),
+            call("glob", pattern="**", path=folder),
+            call("grep", pattern="e", path=folder, output="count"),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTD_MERGE_SEEDS", "6"))))
+async def test_random_calls_give_what_they_give_in_a_full_copy(use, folder, seed):
+    def in_both(picture):
+        return {p: v for p, v in picture.items() if ".git/" not in p and ".filler" not in p}
+
+    results = []
+    for is_large in (False, True):
+        dice = random.Random(seed)
+        shutil.rmtree(folder.path)
+        folder.path.mkdir()
+        trees.plant(folder, dice)
+        if is_large:
+            overlays.enlarge(folder)
+        told = await use(*(random_call(dice) for _ in range(20)), isolation="worktree")
+        results.append((told, in_both(trees.picture(folder.path))))
+        assert bool(overlays.layers(folder)) == is_large
+    (told_in_full, files_in_full), (told, files) = results
+    assert told == told_in_full
+    assert files == files_in_full
+
+
+async def test_copies_share_one_layer_and_none_sees_anothers_changes(stack, model, large):
+    looked = threading.Event()
+
+    def script(request):
+        name = request.task.split("NAME-")[1][0]
+        change = [bash(f"echo {name} >> old/f"), call("write", path=".filler/1", content=name)]
+        steps = [change, Say(bash("cat old/f .filler/1"), until=looked)]
+        return steps[request.step] if request.step < 2 else request.results[-1]["content"]
+
+    model.script = script
+    step = "{name: s, for_each: [a, b], isolation: scratch, prompt: 'NAME-${{ item }}'}"
+    run = await stack.client.submit(large.path / large.write("flow.yaml", f"steps: [{step}]"))
+    await soon(lambda: len(model.requests) == 4)
+    assert len(overlays.layers(large)) == 1
+    assert overlays.files_in_copies(large) < 20
+    looked.set()
+    assert (await stack.outcome(run)).result == ["f\na\na", "f\nb\nb"]
+    [layer] = overlays.layers(large)
+    assert (layer / "files/old/f").read_text() == "f\n"
+    assert (layer / "files/.filler/1").read_text() == ""
+
+
+async def test_a_later_run_brings_the_layer_up_to_date(use, large):
+    large.write("becomes-a-folder", "")
+    large.write(".npmrc", "SECRET")
+    grants = [{"path": ".", "mode": "read-write"}, {"path": ".npmrc", "mode": "read-only"}]
+    first = await use(bash("cat .npmrc"), isolation="scratch", capabilities={"files": grants})
+    [layer] = overlays.layers(large)
+    inode = (layer / "files/.filler/1").stat().st_ino
+    shutil.rmtree(large.path / "old")
+    (large.path / "becomes-a-folder").unlink()
+    large.write("becomes-a-folder/f", "new\n")
+    second = await use(bash("cat */f; grep -rs SECRET . || true"), isolation="scratch")
+    assert (first, second) == (["SECRET"], ["new"])
+    [layer] = overlays.layers(large)
+    assert (layer / "files/.filler/1").stat().st_ino == inode
+    assert not (layer / "files/.npmrc").exists()
+
+
+async def test_a_layer_that_is_lost_is_made_again(stack, model, large):
+    def after_the_loss(request):
+        shutil.rmtree(overlays.layers(large)[0])
+        return bash("cat old/f own; ls .filler/1")
+
+    model.script = by_task(WORK=[bash("echo own > own; rm .filler/1"), after_the_loss, "done"])
+    await stack.run("WORK", isolation="scratch")
+    assert model.requests[-1].errors[0].startswith("f\nown\nls: cannot access")
+
+
+async def test_an_agent_that_cannot_rename_a_folder_can_at_the_next_try(use, large):
+    told = await use(bash("rm .filler/1"), bash(RENAME), bash(RENAME), isolation="worktree")
+    assert "try again" in told[1]
+    assert told[2] == "[No output.]"
+    assert large.read("new/f") == "f\n"
+    assert not (large.path / "old").exists()
+
+
+async def test_a_step_and_its_check_start_over_if_they_cannot_rename_a_folder(stack, large):
+    check = RENAME.replace("old", ".filler").replace("new", "other")
+    step = f"name: s\n    shell: echo once >> log; {RENAME}\n    verify: {check}"
+    outcome = await stack.flow(f"steps:\n  - {step}")
+    assert outcome.changed_files == ("log", "new/f", "old/f")
+    assert large.read("log") == "once\n"
+
+
+async def test_a_step_with_a_network_has_a_full_copy_since_it_cannot_start_over(stack, large):
+    step = f"name: s\n    isolation: worktree\n    shell: {RENAME}"
+    outcome = await stack.flow(f"capabilities: {{network: true}}\nsteps:\n  - {step}")
+    assert outcome.status == "completed"
+    assert not overlays.layers(large)
+
+
+async def test_a_child_that_shares_the_copy_finds_what_was_changed_and_deleted(stack, model, large):
+    model.script = by_task(
+        CHILD=[bash(f"ls -A old > seen; {RENAME}"), "ok"],
+        ROOT=[[bash("rm old/f; touch old/g"), call("create", task="CHILD"), WAIT], "done"],
+    )
+    outcome = await stack.run("ROOT", isolation="worktree")
+    assert outcome.changed_files == ("new/g", "old/f", "seen")
+    assert large.read("seen") == "g\n"
+
+
+async def test_a_link_that_a_folder_has_replaced_leads_nowhere(use, large):
+    (large.root / "outside").mkdir()
+    (large.root / "outside/file").write_text("SECRET")
+    (large.path / "link").symlink_to(large.root / "outside")
+    told = await use(
+        bash("mkdir d; echo mine > d/own; rm link; mv d link"),
+        call("grep", pattern=".", path="link"),
+        call("read", path="link/file"),
+        isolation="scratch",
+    )
+    assert told[1:] == ["link/own:1:mine", "! link/file does not exist."]
+
+
+async def test_a_refused_child_leaves_no_copy(use, large):
+    creates = [call("create", task="CHILD", isolation="scratch")] * 2
+    told = await use(*creates, capabilities={"create_limit": 1})
+    assert "create_limit" in told[1]
+    assert len(list(large.root.glob("**/copies/records/*"))) == 1
