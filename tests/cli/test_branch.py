@@ -46,9 +46,20 @@ def test_it_starts_from_head_and_leaves_files_index_and_branch_alone(project, mo
     assert project.git("show", "fix/it:a") == "a\nrun\n"
     assert project.git("log", "-1", "--format=%an %cn", "fix/it") == "Some User Some User\n"
     assert outcome["changed_files"] == [".gitattributes", "a", "gone"]
+    assert outcome["branch"] == "fix/it"
+    assert "git merge fix/it" in project.agentd("show", outcome["run_id"])
     assert "+run" in project.agentd("diff", outcome["run_id"])
     project.agentd("undo", outcome["run_id"])
     assert state() == before
+
+
+def test_only_the_skills_that_the_branch_has_are_offered(project, model):
+    project.repository({".claude/skills/committed/SKILL.md": "One."})
+    project.write(".claude/skills/untracked/SKILL.md", "Two.")
+    model.script = in_turn("done")
+    project.run(project.task(), "--branch", "fix")
+    assert "skills/committed" in model.requests[0].system
+    assert "skills/untracked" not in model.requests[0].system
 
 
 def test_the_user_can_commit_meanwhile_and_continue_adds_to_the_branch(project, model):

@@ -1,6 +1,7 @@
 """Events and states in words. All text from models and files passes through `one_line` here."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -164,6 +165,8 @@ def changed_files(outcome: Outcome) -> list[str]:
     if len(files) > _MOST_FILES:
         lines.append(f"  and {len(files) - _MOST_FILES:,} more")
     lines.append(f"To see the changes: agentd diff {run_id}")
+    if outcome.branch:
+        return [*lines, f"To take them over: git merge {one_line(shlex.quote(outcome.branch))}"]
     return [*lines, f"To take them back: agentd undo {run_id}"]
 
 

@@ -111,4 +111,6 @@ async def _commit(lease: Lease, run: RunWorkspace, name: str) -> None:
     message = f"Apply {title}\n\nThese are the changes of the agentd run {run_id}.\n"
     files = await in_a_thread(lambda: branch.commit(run.copies, name, message))
     done = "Committed the changes on" if files else "Nothing changed, so nothing is committed on"
-    await merges.end_commit(lease, files, f"{done} the branch {name}. Your files are as they were.")
+    await merges.end_commit(
+        lease, name, files, f"{done} the branch {name}. Your files are as they were."
+    )

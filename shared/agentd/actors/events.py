@@ -161,6 +161,7 @@ class RunStopped(_Event, frozen=True):
     failed_items: int | None = None  # likewise
     projected_usd: float | None = None  # only after a sample
     reused_calls: int = 0
+    branch: str | None = None
 
 
 class RunPaused(RunStopped, frozen=True, tag="run_pause"):

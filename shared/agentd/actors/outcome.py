@@ -39,6 +39,7 @@ class Outcome(Struct, Generic[T], frozen=True):
     failed_items: int = 0  # of `for_each` steps
     projected_usd: float | None = None  # after a sample: what all the items would cost
     reused_calls: int = 0
+    branch: str | None = None  # the one that has the changed files, after a run on a branch
 
     @classmethod
     def at(cls, stop: "RunStopped") -> Self:
@@ -57,4 +58,5 @@ class Outcome(Struct, Generic[T], frozen=True):
             failed_items=stop.failed_items or 0,
             projected_usd=stop.projected_usd,
             reused_calls=stop.reused_calls,
+            branch=stop.branch,
         )

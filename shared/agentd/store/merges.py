@@ -38,8 +38,10 @@ async def end_merge(
     )
 
 
-async def end_commit(lease: Lease, changed_files: list[str], notice: str) -> None:
-    await lease.release("end_commit", changed_files=paths(changed_files), notice=notice)
+async def end_commit(lease: Lease, branch: str, changed_files: list[str], notice: str) -> None:
+    await lease.release(
+        "end_commit", branch=branch, changed_files=paths(changed_files), notice=notice
+    )
 
 
 async def those_that_have_ended(redis: Connection, actor_ids: list[str]) -> list[str]:

@@ -173,6 +173,7 @@ FIELDS.run = {
   -- Its merges, as in lib/merging.lua
   merger = TEXT, -- the actor whose turn it is to merge
   uncommitted = FLAG, -- it works on a branch, which is still to be made
+  branch = TEXT, -- its name, once that is done
 
   -- Its files, as in lib/saving.lua
   period = NUMBER,

@@ -7,6 +7,8 @@ from typing import Self
 from msgspec import Struct
 
 from agentd.actors.grants import rebase, relative
+from agentd.changes.copies.record import BRANCH
+from agentd.tools.copy_workspace import CopyWorkspace
 from agentd.tools.project import instructions, skills
 from agentd.tools.project.instructions import Instructions
 from agentd.tools.project.skills import Skill
@@ -37,4 +39,10 @@ def read_project_files(run: RunWorkspace, folder: str) -> ProjectFiles:
     grants = rebase(run.site.grants, relative(folder, run.site.folder.rstrip("/")))
     workspace = Workspace(folder, grants, run.protections(fresh=False))
     found = instructions.instructions_in(workspace, ".")
-    return ProjectFiles(tuple(found), tuple(skills.skills_in(workspace)))
+    offered = skills.skills_in(workspace)
+    if offered and run.copies.has(BRANCH):  # its copy lacks those that are untracked
+        on_the_branch = Workspace(
+            folder, grants, workspace.protections, CopyWorkspace(run, BRANCH).view
+        )
+        offered = [skill for skill in offered if on_the_branch.on_disk(skill.path).exists()]
+    return ProjectFiles(tuple(found), tuple(offered))

@@ -54,7 +54,7 @@ do
     raw.failed_items, raw.projected_usd = digits(run.failed_items), run.projected_usd
     raw.result = call('GET', key(run, 'result')) or 'null'
     Events.emit(root, kind, { status = run.status, reason = reason or null, actors = run.actors,
-      model_calls = run.model_calls }, raw)
+      model_calls = run.model_calls, branch = run.branch }, raw)
     run.stopped_at = run.seq
     Audit.follow(run)
     Timers.schedule(run)
