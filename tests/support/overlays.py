@@ -1,13 +1,16 @@
 """Making a folder so large that its private copies are overlays."""
 
+import subprocess
+
 import pytest
 
-from agentd.tools.sandbox.overlay_mount import can_mount_overlays
+_MOUNT = "unshare -Urm mount -t overlay -o userxattr,lowerdir=l,upperdir=u,workdir=w overlay u"
 
 
 def enlarge(folder):
     """Adds files that git, glob and grep pass over."""
-    if not can_mount_overlays(folder.root, str(folder.path)):
+    trial = f"mkdir l u w && {_MOUNT}; status=$?; chmod -R u+rwx w; rm -r l u w; exit $status"
+    if subprocess.run(trial, shell=True, cwd=folder.root, capture_output=True).returncode:
         pytest.skip("this machine cannot mount overlays")
     folder.write(".filler/.gitignore", "*\n")
     for number in range(500):
