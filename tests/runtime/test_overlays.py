@@ -18,7 +18,8 @@ RENAME = "perl -e 'rename(q(old), q(new)) or die $!'"
 def large(folder):
     folder.write("old/f", "f\n")
     overlays.enlarge(folder)
-    return folder
+    yield folder
+    assert overlays.layers(folder)
 
 
 def random_call(dice):
@@ -127,11 +128,13 @@ async def test_a_step_and_its_check_start_over_if_they_cannot_rename_a_folder(st
     assert large.read("log") == "once\n"
 
 
-async def test_a_step_with_a_network_has_a_full_copy_since_it_cannot_start_over(stack, large):
+async def test_a_step_with_a_network_has_a_full_copy_since_it_cannot_start_over(stack, folder):
+    folder.write("old/f", "f\n")
+    overlays.enlarge(folder)
     step = f"name: s\n    isolation: worktree\n    shell: {RENAME}"
     outcome = await stack.flow(f"capabilities: {{network: true}}\nsteps:\n  - {step}")
     assert outcome.status == "completed"
-    assert not overlays.layers(large)
+    assert not overlays.layers(folder)
 
 
 async def test_a_child_that_shares_the_copy_finds_what_was_changed_and_deleted(stack, model, large):
