@@ -15,7 +15,7 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 # The finalizers in these packages only warn, or release what the system releases at exit anyway.
 _NOTHING_TO_SAVE = {
     *("builtins", "io", "_io", "asyncio", "_asyncio", "subprocess"),
-    *("aiohttp", "anthropic", "redis", "uvloop"),
+    *("aiohttp", "anthropic", "anthropic_in_part", "redis", "uvloop"),
 }
 
 

@@ -5,7 +5,6 @@ import json
 from contextlib import suppress
 from urllib.parse import quote
 
-import anthropic
 import httpx2
 
 from agentd import environment
@@ -14,6 +13,7 @@ from agentd_worker.model.batch_api import BatchApi, reply_of
 from agentd_worker.model.errors import CHECK_THE_URL, REQUEST_FAILURES, classify
 from agentd_worker.model.protocol import ModelError, OnBegin, Reply
 from agentd_worker.model.request import ModelRequest
+from agentd_worker.model.sdk import anthropic
 from agentd_worker.model.stream import UNREADABLE, ReplyBuilder
 
 _LOOKUP_SECONDS = 5

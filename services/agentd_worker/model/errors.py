@@ -8,11 +8,11 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
-import anthropic
 import httpx2
 
 from agentd.text import one_line, well_formed
 from agentd_worker.model.protocol import ErrorKind, ModelError
+from agentd_worker.model.sdk import anthropic
 
 REQUEST_FAILURES = (anthropic.AnthropicError, httpx2.HTTPError, aiohttp.ClientError, OSError)
 CHECK_THE_URL = "Check ANTHROPIC_BASE_URL."
