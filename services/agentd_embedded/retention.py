@@ -11,7 +11,7 @@ from agentd.errors import AgentdError
 from agentd_embedded import key_files
 from agentd_embedded.run_folder import RunFolder, saved_work_home
 from agentd_embedded.server_folder import ServerFolder
-from agentd_watcher.mirror import forget_actors
+from agentd_watcher.behavior_files import forget_actors
 
 
 def delete_expired(retention: float) -> None:

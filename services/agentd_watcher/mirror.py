@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from agentd import environment
-from agentd.actors.blueprint import Behavior
 from agentd.actors.events import ActorCreated, BehaviorChanged, Event, RunCompleted, decode_events
 from agentd.changes import saved_work
 from agentd.errors import AgentdError
@@ -18,6 +16,7 @@ from agentd.store import commands, queries
 from agentd.store.connection import Connection
 from agentd.store.event_cursor import EventCursor
 from agentd_watcher import jsonl
+from agentd_watcher.behavior_files import BehaviorFiles, forget_actors
 
 log = logging.getLogger(__name__)
 PAUSE = 0.1  # seconds between passes, so that events are written in batches
@@ -35,13 +34,6 @@ def prepare(home: Path) -> None:
         raise AgentdError(
             f"Cannot write to {home}: {error.strerror}. Set AGENTD_HOME to a folder that has room."
         ) from None
-
-
-def forget_actors(home: Path, run_id: str) -> None:
-    """Deletes the folders of a run's actors. Its events say which they are, and stay."""
-    for event in jsonl.Tail(jsonl.events_file(home, run_id)).read():
-        if isinstance(event, ActorCreated) and event.child_id.replace("-", "").isalnum():
-            shutil.rmtree(home / "actors" / event.child_id, ignore_errors=True)
 
 
 class Mirror:
@@ -122,12 +114,7 @@ class Mirror:
         except (AgentdError, TypeError, msgspec.DecodeError) as error:
             log.warning("cannot read the behaviors in %s: %s", events[0].run_id, error)
             return  # a damaged key must not keep back the events that tell of it
-        for actor_id, behavior in zip(ids, behaviors, strict=True):
-            self._write_behavior(actor_id, behavior)
-
-    def _write_behavior(self, actor_id: str, behavior: Behavior) -> None:
-        folder = self._home / "actors" / actor_id
-        folder.mkdir(exist_ok=True)
-        draft = folder / f".{self._redis.name}"
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(behavior)) + b"\n")
-        draft.replace(folder / "behavior.json")
+        # A workflow keeps the drafts of what it saves in its folder.
+        new = {e.actor_id for e in events if isinstance(e, ActorCreated) and e.kind != "workflow"}
+        files = BehaviorFiles(self._home, self._redis.name)
+        files.write(events[0].run_id, dict(zip(ids, behaviors, strict=True)), may_share=new)

@@ -11,7 +11,7 @@ from agentd.errors import AgentdError
 from agentd.store import removal
 from agentd.store.connection import Connection
 from agentd_watcher import jsonl
-from agentd_watcher.mirror import forget_actors
+from agentd_watcher.behavior_files import forget_actors
 
 log = logging.getLogger(__name__)
 PAUSE = 1.0  # seconds between two looks at whether a run was removed

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from agentd.actors.events import FORMAT
-from support.model import WAIT, Say, by_task, call, counting_tree, in_turn
+from support.model import MODEL, WAIT, Say, by_task, call, counting_tree, in_turn
 from support.processes import AGENTD, eventually, free_port, processes_naming
 
 
@@ -252,3 +252,20 @@ def test_a_pipe_that_nobody_reads_does_not_stop_the_run(folder, model):
     eventually(lambda: folder.events(kind="run_complete"))
     folder.finish(process)
     assert len(folder.stderr) > 100_000
+
+
+def test_each_of_many_like_actors_has_its_own_behavior_on_disk_until_the_run_goes(folder, model):
+    def script(request):
+        changes = "CHANGE" in request.task and not request.step
+        return Say(call("become", prompt="Changed.", now=True), 0.5) if changes else "ok"
+
+    model.script = script
+    step = {"name": "s", "for_each": ["CHANGE", *"abcdefghijklmnopqrs"], "prompt": "${{ item }}"}
+    flow = folder.write("flow.yaml", json.dumps({"model": MODEL, "steps": [step]}))
+    run_id = folder.run(flow)["run_id"]
+    actors = [event["actor_id"] for event in folder.events(kind="actor_create")[1:]]
+    prompts = [json.loads(folder.read(f"_/actors/{a}/behavior.json"))["prompt"] for a in actors]
+    assert prompts == ["Changed.", *[""] * 19]
+    assert (folder.path / "_/actors" / actors[1]).is_symlink()
+    folder.agentd("rm", run_id)
+    assert [path.name for path in (folder.path / "_/actors").iterdir()] == [".gitignore"]
