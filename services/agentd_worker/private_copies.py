@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from agentd.actors.blueprint import Blueprint, Kind, Settings, Setup
-from agentd.actors.capabilities import Capabilities
 from agentd.changes.copies import branch
 from agentd.changes.copies.copies import Copies, Wanted
 from agentd.changes.copies.record import BRANCH, WORKSPACE
@@ -26,15 +25,14 @@ def _outermost(setup: Setup) -> str:
     return BRANCH if setup.branch else WORKSPACE
 
 
-def _wanted(actor_id: str, kind: Kind, settings: Settings, capabilities: Capabilities) -> Wanted:
-    # A workflow's steps share its copy, and a step with a network could not be started over.
-    may_be_overlay = kind == "agent" or (kind == "shell" and not capabilities.network)
+def _wanted(actor_id: str, kind: Kind, settings: Settings) -> Wanted:
+    may_be_overlay = kind in ("agent", "shell")  # a workflow's steps all work in its copy
     return Wanted(actor_id, settings.isolation == "scratch", may_be_overlay)
 
 
 def _wanted_by(children: Mapping[str, Blueprint]) -> list[Wanted]:
     isolated = ((id, child) for id, child in children.items() if child.settings.isolation)
-    return [_wanted(id, child.kind, child.settings, child.capabilities) for id, child in isolated]
+    return [_wanted(id, child.kind, child.settings) for id, child in isolated]
 
 
 async def take_copies(lease: Lease, worker: WorkerContext, setup: Setup) -> None:
@@ -45,7 +43,7 @@ async def take_copies(lease: Lease, worker: WorkerContext, setup: Setup) -> None
         if setup.branch and not actor.parent:
             await in_a_thread(partial(branch.begin, copies, setup.branch, setup.earlier_run))
         if actor.copy == actor.id and not copies.has(actor.id):
-            own = _wanted(actor.id, actor.kind, lease.settings, lease.capabilities)
+            own = _wanted(actor.id, actor.kind, lease.settings)
             await in_a_thread(partial(copies.take, [own], actor.parent_copy or _outermost(setup)))
     except (AgentdError, OSError) as error:
         await lease.fail(well_formed(f"its private copy could not be taken: {error}"))
@@ -89,24 +87,23 @@ def _start_of_the_creates(parent: Agent) -> float:
     return began
 
 
-async def drop_copy_for_child(parent: Agent, child_id: str) -> None:
-    """For a child that was refused."""
-    copies = parent.worker.toolbox.of_run(parent.lease.actor.run, parent.setup).copies
-    await in_a_thread(lambda: copies[child_id].delete())
-
-
 async def free_folders(worker: WorkerContext, run_id: str) -> None:
     """Frees what a run that has stopped no longer needs."""
     copies = worker.toolbox.of_run(run_id, await worker.setup(run_id)).copies
-    await _shelve_ended_copies(copies, worker)
+    never_created = await _shelve_ended_copies(copies, worker)
     with suppress(AgentdError, OSError):
+        for copy_id in never_created:  # they were refused, or a crash came first
+            await in_a_thread(copies[copy_id].delete)
         await in_a_thread(copies.free_layers)
 
 
-async def _shelve_ended_copies(copies: Copies, worker: WorkerContext) -> None:
-    """A folder that cannot be shelved stays until the run is deleted, and loses nothing."""
+async def _shelve_ended_copies(copies: Copies, worker: WorkerContext) -> list[str]:
+    """Gives the copies that have no actor. One that cannot be shelved stays, and loses nothing."""
     copies.shelved_at = time.monotonic()
-    if with_folders := await in_a_thread(copies.actors_with_folders):
-        for actor_id in await merges.those_that_have_ended(worker.redis, with_folders):
-            with suppress(AgentdError, OSError):
-                await in_a_thread(partial(copies.shelve, actor_id))
+    if not (with_folders := await in_a_thread(copies.actors_with_folders)):
+        return []
+    has_ended = await merges.have_ended(worker.redis, with_folders)
+    for actor_id in filter(has_ended.get, with_folders):
+        with suppress(AgentdError, OSError):
+            await in_a_thread(partial(copies.shelve, actor_id))
+    return [copy_id for copy_id in with_folders if copy_id not in has_ended]

@@ -56,6 +56,11 @@ def socket_folder() -> Path:
     return Path(f"/tmp/agentd-{os.getuid()}").resolve()
 
 
+def wants_full_copies() -> bool:
+    """Whether no private copy is to be an overlay."""
+    return os.environ.get("AGENTD_FULL_COPIES", "") not in ("", "0")
+
+
 def retention() -> float:
     """Seconds for which a finished, mirrored run stays in Redis or in the state folder."""
     return _seconds("AGENTD_RETENTION", "14d")

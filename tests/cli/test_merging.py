@@ -11,7 +11,6 @@ from collections import Counter
 
 import pytest
 
-from support import overlays
 from support.model import MODEL, Say, bash, in_turn
 from support.processes import eventually
 
@@ -158,19 +157,3 @@ def test_diff_prints_a_failed_actors_work_also_for_its_child_and_nobody_elses(fo
 def test_a_check_needs_a_merge(folder):
     folder.agentd("check", folder.task(isolation="scratch", verify="true"), code=2)
     assert "merges nothing" in folder.stderr
-
-
-def test_deleting_a_run_frees_the_layer_and_spares_the_work_of_other_runs(folder):
-    def failed_run(text):
-        step = {"shell": f"echo {text} > a; false", "isolation": "worktree"}
-        run_id = folder.run(flow(folder, **step), code=1)["run_id"]
-        return run_id, folder.events(run_id, kind="actor_create")[-1]["actor_id"]
-
-    overlays.enlarge(folder)
-    (first, _), (second, actor) = failed_run("FIRST"), failed_run("SECOND")
-    assert len(overlays.layers(folder)) == 1
-    folder.agentd("rm", first)
-    assert not overlays.layers(folder)
-    assert "+SECOND" in folder.agentd("diff", actor)
-    folder.agentd("rm", second)
-    assert not [path for path in folder.root.glob("**/stores/*") if path.is_dir()]

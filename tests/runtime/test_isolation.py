@@ -245,6 +245,18 @@ async def test_protections_hold_in_a_copy(use, folder):
     assert folder.git("rev-list", "--count", "HEAD") == "1\n"
 
 
+async def test_a_folder_that_comes_to_look_like_a_repository_keeps_its_files(use, folder):
+    for path in ("fixture/objects/o", "fixture/refs/r"):
+        folder.write(path, "kept")
+    said = await use(
+        call("write", path="fixture/HEAD", content=""),
+        bash("touch fixture/HEAD"),
+        isolation="worktree",
+    )
+    assert "read-only" in said[0]
+    assert (folder.read("fixture/objects/o"), folder.read("fixture/refs/r")) == ("kept", "kept")
+
+
 async def test_a_secret_that_appears_meanwhile_is_neither_replaced_nor_shown(
     overtaken, folder, model
 ):

@@ -12,27 +12,28 @@ from support.model import WAIT, Say, bash, by_task, call
 from support.stack import soon
 
 RENAME = "perl -e 'rename(q(old), q(new)) or die $!'"
+SCRIPT = "sh script"  # which renames, although the command does not show it
 
 
 @pytest.fixture
 def large(folder):
     folder.write("old/f", "f\n")
+    folder.write("script", RENAME)
     overlays.enlarge(folder)
     yield folder
-    assert overlays.layers(folder)
+    assert overlays.were_used(folder)
 
 
 def random_call(dice):
     folder = dice.choice([".", *trees.FOLDERS, "moved", "moved/in"])
     path = f"{folder}/{dice.choice(['a.txt', 'b c', 'x.log', 'run.sh', 'deep', 'f'])}"
     everything = "find . -name .git -prune -o -name .filler -prune -o -printf '%p %y %m\\n' | sort"
-    # A folder with a hidden file cannot be moved at the first try, and a cache is a matter apart.
-    careless = trees.mischief(dice).replace("mv -T --", "move").replace("CACHEDIR.TAG", "new")
-    move = 'move() { [ -z "$(find "./$1" -name .env -o -name .git)" ] && mv -T -- "$@"; }'
+    # The script keeps the copy an overlay.
+    careless = trees.mischief(dice).replace("mv -T --", "sh shift").replace("CACHEDIR.TAG", "new")
     return dice.choice(
         [
-            bash(f"exec 2>/dev/null; {move}; {careless}; {everything}"),
-            bash(f"exec 2>/dev/null; {move}; {careless}; cat {path!r}"),
+            bash(f"exec 2>/dev/null; {careless}; {everything}"),
+            bash(f"exec 2>/dev/null; {careless}; cat {path!r}"),
             call("read", path=path),
             call("write", path=path, content="written\n"),
             call("edit", path=path, old="e", new="E", replace_all=True),
@@ -53,11 +54,12 @@ async def test_random_calls_give_what_they_give_in_a_full_copy(use, folder, seed
         shutil.rmtree(folder.path)
         folder.path.mkdir()
         trees.plant(folder, dice)
+        folder.write("shift", '[ -z "$(find "./$1" -name .env -o -name .git)" ] && mv -T -- "$@"')
         if is_large:
             overlays.enlarge(folder)
         told = await use(*(random_call(dice) for _ in range(20)), isolation="worktree")
         results.append((told, in_both(trees.picture(folder.path))))
-        assert bool(overlays.layers(folder)) == is_large
+        assert overlays.were_used(folder) == is_large
     (told_in_full, files_in_full), (told, files) = results
     assert told == told_in_full
     assert files == files_in_full
@@ -76,30 +78,14 @@ async def test_copies_share_one_layer_and_none_sees_anothers_changes(stack, mode
     step = "{name: s, for_each: [a, b], isolation: scratch, prompt: 'NAME-${{ item }}'}"
     run = await stack.client.submit(large.path / large.write("flow.yaml", f"steps: [{step}]"))
     await soon(lambda: len(model.requests) == 4)
-    assert len(overlays.layers(large)) == 1
-    assert overlays.files_in_copies(large) < 20
-    looked.set()
-    assert (await stack.outcome(run)).result == ["f\na\na", "f\nb\nb"]
     [layer] = overlays.layers(large)
+    assert overlays.files_in_copies(large) < 20
     assert (layer / "files/old/f").read_text() == "f\n"
     assert (layer / "files/.filler/1").read_text() == ""
-
-
-async def test_a_later_run_brings_the_layer_up_to_date(use, large):
-    large.write("becomes-a-folder", "")
-    large.write(".npmrc", "SECRET")
-    grants = [{"path": ".", "mode": "read-write"}, {"path": ".npmrc", "mode": "read-only"}]
-    first = await use(bash("cat .npmrc"), isolation="scratch", capabilities={"files": grants})
-    [layer] = overlays.layers(large)
-    inode = (layer / "files/.filler/1").stat().st_ino
-    shutil.rmtree(large.path / "old")
-    (large.path / "becomes-a-folder").unlink()
-    large.write("becomes-a-folder/f", "new\n")
-    second = await use(bash("cat */f; grep -rs SECRET . || true"), isolation="scratch")
-    assert (first, second) == (["SECRET"], ["new"])
-    [layer] = overlays.layers(large)
-    assert (layer / "files/.filler/1").stat().st_ino == inode
-    assert not (layer / "files/.npmrc").exists()
+    assert not list(large.root.glob("**/copies/records/*/work"))
+    looked.set()
+    assert (await stack.outcome(run)).result == ["f\na\na", "f\nb\nb"]
+    assert not overlays.layers(large)  # here it would lie in the workspace
 
 
 async def test_a_layer_that_is_lost_is_made_again(stack, model, large):
@@ -112,34 +98,46 @@ async def test_a_layer_that_is_lost_is_made_again(stack, model, large):
     assert model.requests[-1].errors[0].startswith("f\nown\nls: cannot access")
 
 
-async def test_an_agent_that_cannot_rename_a_folder_can_at_the_next_try(use, large):
-    told = await use(bash("rm .filler/1"), bash(RENAME), bash(RENAME), isolation="worktree")
-    assert "try again" in told[1]
+async def test_a_folder_with_a_hidden_file_is_moved_as_in_a_full_copy(use, large):
+    large.write("old/.env", "SECRET")
+    assert await use(bash("mv old new"), isolation="worktree") == ["[No output.]"]
+    assert [path.name for path in (large.path / "new").iterdir()] == ["f"]
+
+
+async def test_an_agents_script_that_cannot_rename_a_folder_can_at_the_next_try(use, large):
+    told = await use(bash("rm .filler/1"), bash(SCRIPT), bash(SCRIPT), isolation="worktree")
+    assert "it can be now" in told[1]
     assert told[2] == "[No output.]"
     assert large.read("new/f") == "f\n"
     assert not (large.path / "old").exists()
 
 
-async def test_a_step_and_its_check_start_over_if_they_cannot_rename_a_folder(stack, large):
-    check = RENAME.replace("old", ".filler").replace("new", "other")
-    step = f"name: s\n    shell: echo once >> log; {RENAME}\n    verify: {check}"
-    outcome = await stack.flow(f"steps:\n  - {step}")
+@pytest.mark.parametrize(("network", "starts_over"), [("false", True), ("true", False)])
+async def test_a_step_starts_over_to_rename_a_folder_unless_it_reaches_outside(
+    stack, large, network, starts_over
+):
+    step = f"name: s\n    isolation: worktree\n    shell: echo once >> log; {SCRIPT}"
+    outcome = await stack.flow(f"capabilities: {{network: {network}}}\nsteps:\n  - {step}")
     assert outcome.changed_files == ("log", "new/f", "old/f")
     assert large.read("log") == "once\n"
+    assert any("started over" in e["text"] for e in stack.of_type("run_notice")) == starts_over
 
 
-async def test_a_step_with_a_network_has_a_full_copy_since_it_cannot_start_over(stack, folder):
-    folder.write("old/f", "f\n")
+async def test_a_check_can_rename_a_folder_in_silence(use, large):
+    await use(bash("touch made"), verify=f"{SCRIPT} 2> log")
+    assert (large.path / "made").exists()
+
+
+async def test_overlays_can_be_turned_off(use, folder, monkeypatch):
     overlays.enlarge(folder)
-    step = f"name: s\n    isolation: worktree\n    shell: {RENAME}"
-    outcome = await stack.flow(f"capabilities: {{network: true}}\nsteps:\n  - {step}")
-    assert outcome.status == "completed"
-    assert not overlays.layers(folder)
+    monkeypatch.setenv("AGENTD_FULL_COPIES", "1")
+    assert await use(bash("echo ok"), isolation="scratch") == ["ok"]
+    assert not overlays.were_used(folder)
 
 
 async def test_a_child_that_shares_the_copy_finds_what_was_changed_and_deleted(stack, model, large):
     model.script = by_task(
-        CHILD=[bash(f"ls -A old > seen; {RENAME}"), "ok"],
+        CHILD=[bash(f"ls -A old > seen; {SCRIPT}"), "ok"],
         ROOT=[[bash("rm old/f; touch old/g"), call("create", task="CHILD"), WAIT], "done"],
     )
     outcome = await stack.run("ROOT", isolation="worktree")
@@ -152,7 +150,7 @@ async def test_a_link_that_a_folder_has_replaced_leads_nowhere(use, large):
     (large.root / "outside/file").write_text("SECRET")
     (large.path / "link").symlink_to(large.root / "outside")
     told = await use(
-        bash("mkdir d; echo mine > d/own; rm link; mv d link"),
+        bash("rm link; mkdir link; echo mine > link/own"),
         call("grep", pattern=".", path="link"),
         call("read", path="link/file"),
         isolation="scratch",

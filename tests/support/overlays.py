@@ -17,8 +17,12 @@ def enlarge(folder):
         folder.write(f".filler/{number}", "")
 
 
+def were_used(folder):
+    return any(folder.root.glob("**/stores/*/.layers"))
+
+
 def layers(folder):
-    return list(folder.root.glob("**/stores/*/layers/*"))
+    return list(folder.root.glob("**/stores/*/.layers/*"))
 
 
 def files_in_copies(folder):

@@ -14,11 +14,11 @@ from agentd.actors.limits import MAX_BYTES, TOO_LARGE
 from agentd.actors.tool_names import covers
 from agentd.errors import ToolError
 from agentd.store import queries
-from agentd.store.refusals import IdTaken, Refused
+from agentd.store.refusals import IdTaken
 from agentd.tools.arguments import A, Arguments, make_tool
 from agentd.tools.tool import Effect, ToolResult
 from agentd_worker.conversation import frames
-from agentd_worker.private_copies import drop_copy_for_child, take_copy_for_child
+from agentd_worker.private_copies import take_copy_for_child
 from agentd_worker.tools.invocation import AgentTool, Invocation
 from agentd_worker.tools.new_child import Create, child_blueprint, grantable_names
 
@@ -79,10 +79,6 @@ async def create(arguments: Create, invocation: Invocation) -> ToolResult:
             await lease.create(call, record, child_id=child_id, child=child, customer=customer)
         except IdTaken:
             continue
-        except Refused:
-            if child.settings.isolation:
-                await drop_copy_for_child(invocation.agent, child_id)
-            raise
         return result
 
 

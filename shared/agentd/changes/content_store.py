@@ -48,7 +48,7 @@ _MOST_CONFLICTS = 127  # `git merge-file` gives their number as its exit status
 
 
 class ContentStore:
-    """Use it only within `open`, which keeps every other process out."""
+    """Write to it only within `open`, which keeps every other writer out."""
 
     def __init__(self, path: Path, workspace: str, git: Git, run_id: str) -> None:
         self._path, self._workspace, self._run_id = path, workspace, run_id
@@ -93,7 +93,7 @@ class ContentStore:
         return self.keep(self._git.text("hash-object", "-w", "--stdin", given=content))
 
     def check_out(self, tree: str, folder: str) -> None:
-        """Writes the tree's files into the folder. This alone needs no `open`."""
+        """Writes the tree's files into the folder."""
         with self._with_empty_index() as git:
             git = replace(git.at(folder, GIT_WORK_TREE=folder), umask=0o022)
             git.run("read-tree", tree)

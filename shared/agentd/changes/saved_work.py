@@ -1,7 +1,6 @@
 """One run's saved work: its journal and its marks, in a folder that all its workers share."""
 
 import os
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,6 +18,7 @@ from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.net import net_changes
 from agentd.errors import AgentdError
+from agentd.folders import remove
 from agentd.git import Git
 from agentd.protection.discovery import Site
 from agentd.protection.new_repositories import KnownRepositories, disarm
@@ -160,7 +160,8 @@ def forget(home: Path, run_ids: Iterable[str]) -> None:
             with suppress(AgentdError):
                 if origin := load():
                     by_store[saved.path_of_store(origin.store)].add(saved.run_id)
-        shutil.rmtree(saved.folder, ignore_errors=True)
+        with suppress(OSError):
+            remove(saved.folder)
     for path, runs in by_store.items():
         git = Git.outside(str(Path.cwd().resolve()))
         with ContentStore.open(path, str(home), git, run_id="") as store:

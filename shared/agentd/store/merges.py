@@ -44,8 +44,9 @@ async def end_commit(lease: Lease, branch: str, changed_files: list[str], notice
     )
 
 
-async def those_that_have_ended(redis: Connection, actor_ids: list[str]) -> list[str]:
+async def have_ended(redis: Connection, actor_ids: list[str]) -> dict[str, bool]:
+    """For those of them that exist."""
     states = await queries.read_each(
         redis, actor_ids, lambda pipeline, actor: pipeline.hget(f"agentd:actor:{actor}", "state")
     )
-    return [actor for actor, state in zip(actor_ids, states, strict=True) if state in _ENDED]
+    return {id: state in _ENDED for id, state in zip(actor_ids, states, strict=True) if state}

@@ -68,8 +68,9 @@ class CopyWorkspace:
     @contextmanager
     def changing(self, period: int, notices: list[str], *, is_command: bool) -> Iterator[Mark]:
         """Nothing needs saving first, since the user's files stay as they are."""
+        if self._overlay:  # a worker that has lost its lease may not have noticed yet
+            self.calls.wait_until_ended()
         with self._copy.locked():
-            # A worker that has lost its lease may not have noticed yet.
             if self._overlay and (self.calls.are_under_way() or not self._run.copies.can_mount()):
                 raise NeedsFullCopy
             mark = self.calls.mark(is_command=is_command)

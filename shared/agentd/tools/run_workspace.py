@@ -115,7 +115,11 @@ class RunWorkspace:
 
 def _can_mount(host: Host, storage: Path) -> bool:
     has_a_sandbox = not host.unsandboxed and not host.sandbox_problem
-    return has_a_sandbox and can_mount_overlays(storage, host.root)
+    return (
+        has_a_sandbox
+        and not environment.wants_full_copies()
+        and can_mount_overlays(storage, host.root)
+    )
 
 
 def known_repositories(protections: Protections) -> KnownRepositories:

@@ -72,10 +72,10 @@ class Copies:
         for copy_id, is_scratch, may_be_overlay in wanted:
             record = CopyRecord(parent, layout, is_scratch, prefix)
             self[copy_id].create(
-                record, as_overlay=may_be_overlay and self.suits_an_overlay(layout)
+                record, as_overlay=may_be_overlay and self._suits_an_overlay(layout)
             )
 
-    def suits_an_overlay(self, layout: Layout) -> bool:
+    def _suits_an_overlay(self, layout: Layout) -> bool:
         """A few files are quickly written out, and a layer cannot have those too large to save."""
         store = ContentStore(self._store, self.site.folder, self.site.git, self.saved.run_id)
         is_large = len(store.entries(layout.files.tree)) >= _FEWEST_FILES_FOR_AN_OVERLAY
@@ -137,6 +137,7 @@ class Copies:
         self[actor_id].shelve()
 
     def free_layers(self) -> None:
-        """One stays, for the next run to bring up to date."""
+        """One stays for the next run, unless the user's own tools would come upon it."""
         if self.saved.origin_of_copies():
-            Layers(self._store).remove_unclaimed(spare=1)
+            is_in_the_way = self._store.is_relative_to(self.site.folder)
+            Layers(self._store).remove_unclaimed(spare=0 if is_in_the_way else 1)

@@ -20,12 +20,14 @@ from agentd.changes.entries import Entry, compare
 from agentd.changes.journal import Pin
 from agentd.changes.periods import find_readable, locate_pins
 from agentd.changes.snapshot import Found, Snapshot
+from agentd.folders import remove
 from agentd.protection.rebuilt import rebuilt_folders
 from agentd.protection.rules import Protections, Reason
 from agentd.protection.survey import inode_of, survey, survey_opening_closed
 
 # With more at once, the last is ready no sooner and the first much later.
 _filling_slots = threading.Semaphore(os.cpu_count() or 1)
+_TELLING_NAMES = (".gitignore", "HEAD", "commondir", "objects", "refs")
 
 
 def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
@@ -43,11 +45,11 @@ def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
 
 
 def fill_overlay(overlay: Overlay, store: ContentStore, files: Snapshot, layout: Layout) -> None:
-    """Makes the upper folder. It gets all that decides what is protected and what is ignored."""
+    """The upper folder gets all that decides what is protected, ignored or a repository."""
     Path(overlay.upper).mkdir(parents=True)
     shutil.copymode(overlay.lower, overlay.upper)
-    ignore_rules = [path for path in store.entries(files.tree) if path.endswith(".gitignore")]
-    for path in (*ignore_rules, *layout.protected, *layout.stand_ins, *layout.caches):
+    telling = [p for p in (*store.entries(files.tree), *files.modes) if p.endswith(_TELLING_NAMES)]
+    for path in (*telling, *layout.protected, *layout.stand_ins, *layout.caches):
         overlay.copy_up(path)
 
 
@@ -127,10 +129,13 @@ def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> di
     protections = pinned_protections(site, filling)
     rebuilt = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
     found = find_readable(copyable(protections), rebuilt | set(filling.caches))
-    entries = entries_of(found, store, filling)
+    entries, known = entries_of(found, store, filling), filling.files.entries(store)
     if filling.is_overlay:
-        return showing_through(site.folder, filling.files.entries(store)) | entries
-    return entries
+        entries = showing_through(site.folder, known) | entries
+    # A survey stays out of what has come to look like a repository's data. That deletes nothing.
+    folders = (path for path, status in found.items() if stat.S_ISDIR(status.st_mode))
+    unseen = tuple(f"{path}/" for path in folders if path not in protections.survey.listings)
+    return entries | {path: entry for path, entry in known.items() if path.startswith(unseen)}
 
 
 def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str, Entry]:
@@ -153,16 +158,3 @@ def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str,
 def is_reachable(path: Path) -> bool:
     """Whether its folder exists, with no link on the way there."""
     return os.path.realpath(path.parent) == str(path.parent) and path.parent.is_dir()
-
-
-def remove(path: Path) -> None:
-    """Also what a command has write-protected."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(stat.S_IRWXU)
-        for inner in path.iterdir():
-            remove(inner)
-        path.rmdir()

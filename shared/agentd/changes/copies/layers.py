@@ -5,6 +5,8 @@ folder. A layer that nobody claims is kept, and is turned into the next one that
 """
 
 import os
+import secrets
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,49 +20,62 @@ from agentd.changes.entries import compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.snapshot import Snapshot
+from agentd.folders import remove
 from agentd.text import digest
 
 _RECORD = "layer.json"  # a layer without one is half made
 _MOST_UPDATED = 1 / 4  # of a layer's files. Beyond that, it is quicker to write all of them.
+_TRUSTED_SECONDS = 1.0  # so that copies which are made together check their layer once
+_checked_at: dict[Path, float] = {}
 
 
 class Layer(Struct, frozen=True):
     files: Snapshot
-    boot: str  # its files are not synced, so they are trusted only until the machine stops
+    maker: str
 
 
 class Layers:
     """Every method blocks, so call it from a thread."""
 
     def __init__(self, store: Path) -> None:
-        self._home, self._lock = store / "layers", store / "layers.lock"
+        self._home, self._lock = store / ".layers", store / "layers.lock"
 
     def claim(self, files: Snapshot, claim: Path, store: ContentStore) -> str:
         """Gives a folder that has these files, and keeps them as they are while `claim` exists."""
-        layer = self._home / digest(ascii((_boot(), files.tree, files.modes)).encode())
+        layer = self._home / digest(ascii((_maker(), files.tree, files.modes)).encode())
         with suppress(FileNotFoundError):
-            if claim.samefile(layer / _RECORD):
+            if layer in _checked_at and claim.samefile(layer / _RECORD):
                 return str(layer / "files")
-        claim.unlink(missing_ok=True)
         with locked(self._lock):
-            if not (layer / _RECORD).exists():
-                self._make(layer, files, store)
+            is_trusted = time.monotonic() - _checked_at.get(layer, 0) < _TRUSTED_SECONDS
+            if not (is_trusted and (layer / _RECORD).exists()):
+                if not _is_intact(layer):
+                    self._make(layer, files, store)
+                _checked_at[layer] = time.monotonic()
+            claim.unlink(missing_ok=True)
             claim.hardlink_to(layer / _RECORD)
         return str(layer / "files")
 
     def _make(self, layer: Path, files: Snapshot, store: ContentStore) -> None:
-        folder.remove(layer)
+        if _is_claimed(layer):  # it has been tampered with, but commands may have it mounted
+            layer.rename(self._home / secrets.token_hex(8))
+        _remove(layer)
         if not self._update_a_spare(layer, files, store):
             folder.fill(str(layer / "files"), store, files)
-        write_json(layer / _RECORD, Layer(files, _boot()))
+        write_json(layer / _RECORD, Layer(files, _maker()))
 
     def _update_a_spare(self, layer: Path, files: Snapshot, store: ContentStore) -> bool:
         for spare in self._unclaimed():
-            if (old := load_json(spare / _RECORD, Layer)) and old.boot == _boot():
+            if (
+                (old := load_json(spare / _RECORD, Layer))
+                and old.maker == _maker()
+                and _is_intact(spare)
+            ):
                 entries = files.entries(store)
                 steps = compare(old.files.entries(store), entries)
                 if len(steps) <= len(entries) * _MOST_UPDATED:
                     (spare / _RECORD).unlink()
+                    _checked_at.pop(spare, None)
                     spare.rename(layer)
                     applier = Applier(str(layer / "files"), store, layer / "aside")
                     applier.apply(Plan(steps, {}, [], []))
@@ -83,13 +98,30 @@ class Layers:
 
 def _remove(layer: Path) -> None:
     (layer / _RECORD).unlink(missing_ok=True)
-    folder.remove(layer)
+    _checked_at.pop(layer, None)
+    remove(layer)
 
 
 def _is_claimed(layer: Path) -> bool:
     return (layer / _RECORD).exists() and (layer / _RECORD).stat().st_nlink > 1
 
 
+def _is_intact(layer: Path) -> bool:
+    """Whether it is whole, and untouched by the user's own tools, such as a search and replace."""
+    with suppress(OSError):
+        made_ns, due = (layer / _RECORD).stat().st_mtime_ns, [str(layer / "files")]
+        latest_ns = os.lstat(due[0]).st_ctime_ns
+        while due:
+            for entry in os.scandir(due.pop()):
+                latest_ns = max(latest_ns, entry.stat(follow_symlinks=False).st_ctime_ns)
+                if entry.is_dir(follow_symlinks=False):
+                    due.append(entry.path)
+        return latest_ns <= made_ns
+    return False
+
+
 @cache
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+def _maker() -> str:
+    """A layer is not synced, so it lasts only until a reboot. A mount serves only its owner."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return f"{boot} {os.getuid()} {os.getgid()}"

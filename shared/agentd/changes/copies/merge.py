@@ -99,8 +99,7 @@ class Merge:
         layout = _sharing(replace(theirs, files=files), files.unsaved, self._copy.id)
         self.clean_up()
         record = CopyRecord(self.target, layout, is_scratch=True, prefix=self._copies.prefix)
-        as_overlay = self._copies.suits_an_overlay(layout)
-        self._copies[self.copy_to_verify].create(record, as_overlay=as_overlay)
+        self._copies[self.copy_to_verify].create(record)
 
     def is_prepared_to_verify(self) -> bool:
         return self._copies[self.copy_to_verify].exists()

@@ -17,6 +17,7 @@ from typing import TypeVar
 from agentd.protection.survey import is_whiteout, join, lineage, marks_a_deletion, survey
 
 T = TypeVar("T")
+WORK_FOLDER = "work"
 
 
 class NeedsFullCopy(Exception):
@@ -33,6 +34,11 @@ class Overlay:
     upper: str
     lower: str
     scratch: Path  # on the same file system as `upper`
+
+    @property
+    def work_folder(self) -> Path:
+        """The kernel's. It serves one mount, and is left with a part that nobody may enter."""
+        return self.scratch / WORK_FOLDER
 
     def holder_of(self, path: str) -> str:
         """The folder in which to look for the path."""

@@ -11,7 +11,7 @@ from agentd.changes.content_store import ContentStore
 from agentd.changes.copies import folder, ignored
 from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout, lies_in
-from agentd.changes.copies.overlay import Overlay
+from agentd.changes.copies.overlay import WORK_FOLDER, Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.entries import Changes, Entry, compare
@@ -21,6 +21,7 @@ from agentd.changes.periods import protections_with
 from agentd.changes.saved_work import SavedWork
 from agentd.changes.snapshot import Found, Snapshot
 from agentd.errors import AgentdError
+from agentd.folders import remove
 from agentd.protection.discovery import Site
 from agentd.protection.rules import Protections
 
@@ -47,7 +48,7 @@ class PrivateCopy:
                 return
             files = record.due or record.base.files
             if as_overlay:
-                folder.remove(self.root)
+                remove(self.root)
                 overlay = self._overlay_on(files, record)
                 folder.fill_overlay(overlay, self._store_to_read(), files, record.base)
                 self._finish_filling(record, files, is_overlay=True)
@@ -94,7 +95,7 @@ class PrivateCopy:
             with self.store(record) as store:
                 folder.refill(self.site(record), store, record.filling, files)
         else:
-            folder.remove(self.root)
+            remove(self.root)
             folder.fill(self.site(record).folder, self._store_to_read(), files)
         self._finish_filling(record, files, is_overlay=False)
 
@@ -194,8 +195,8 @@ class PrivateCopy:
                 return  # the store has no copy of a large file
             record.filling = None
             self.write(record)
-            folder.remove(self.root)
-            self._claim.unlink(missing_ok=True)
+            for path in (self.root, self.place / WORK_FOLDER, self._claim):
+                remove(path)
 
     def _worth_keeping(self, record: CopyRecord, store: ContentStore) -> Snapshot:
         merged = record.trial if record.is_merged else None
@@ -203,5 +204,5 @@ class PrivateCopy:
         return record.base.files.after(changes, store)
 
     def delete(self) -> None:
-        folder.remove(self.root)
-        folder.remove(self.place)
+        remove(self.root)
+        remove(self.place)

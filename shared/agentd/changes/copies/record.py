@@ -66,6 +66,12 @@ class Commits(Struct, frozen=True):
 
 
 class CopyRecord(Struct):
+    """`due` and `filling` tell its state.
+
+    With `due` alone it has no folder: it has not been used yet, or it has been shelved. With
+    `filling` alone it is in use. With both, its folder has to be brought up to date.
+    """
+
     parent: str
     base: Layout  # the parent's files, when this copy was taken or last brought up to date
     is_scratch: bool = False

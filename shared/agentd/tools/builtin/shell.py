@@ -18,7 +18,7 @@ from agentd.text import one_line
 from agentd.tools.arguments import Arguments
 from agentd.tools.builtin import builtin
 from agentd.tools.call_context import CallContext, WorkspaceCall
-from agentd.tools.commands import strict_shell
+from agentd.tools.commands import moves, strict_shell
 from agentd.tools.commands.process import Output, run_process
 from agentd.tools.host import Host
 from agentd.tools.sandbox import host_mounts
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 KEPT_BYTES = 1024 * 1024  # of a tool's output: half from its beginning, and half from its end
 MAX_ARGUMENT = 127 * 1024  # about what Linux passes to a program as one argument or variable
-# An overlay cannot rename a folder of its layer. `mv` then copies it, which a hidden file prevents.
-_COULD_NOT_MOVE = re.compile("cross-device|^mv: ", re.IGNORECASE | re.MULTILINE)
 
 
 class Bash(Arguments, frozen=True):
@@ -51,6 +49,8 @@ async def bash(call: Bash, context: CallContext) -> ToolResult:
     def prepare() -> Workspace:
         mark = guards.enter_context(context.changing(is_command=True))
         workspace = context.workspace_for_a_command()
+        if workspace.overlay_with(".") and not _suits_an_overlay(call, context.call):
+            raise NeedsFullCopy(start_over=context.call.as_step)
         guards.enter_context(context.files.disarming(workspace.protections, mark, context.notices))
         return workspace
 
@@ -58,6 +58,12 @@ async def bash(call: Bash, context: CallContext) -> ToolResult:
         return await _run(call, context, await in_a_thread(prepare))
     finally:
         await in_a_thread(guards.close)
+
+
+def _suits_an_overlay(call: Bash, request: WorkspaceCall) -> bool:
+    """A step may have to start over, which it can only if it reaches nothing but its copy."""
+    reaches_outside = request.network or request.setup.mounts
+    return not moves.may_move_a_folder(call.command) and not (request.as_step and reaches_outside)
 
 
 async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolResult:
@@ -101,11 +107,12 @@ async def _run(call: Bash, context: CallContext, workspace: Workspace) -> ToolRe
     result = _step_result(output, errors, failure) if log else _tool_result(output, failure)
     hints = _about_hidden_files(workspace, call.command) if result.is_error and sandbox else []
     hints += about_shared_folders(workspace, result.text) if result.is_error else []
-    if workspace.overlay_with(".") and _COULD_NOT_MOVE.search(output.text + errors.text):
-        if request.as_step:  # it has had no effect outside its copy, or is a check
+    if workspace.overlay_with(".") and moves.could_not_move_a_folder(output.text + errors.text):
+        if request.as_step:
+            context.notices.append("A step could not move a folder, and has been started over.")
             raise NeedsFullCopy(start_over=True)
         await in_a_thread(context.use_a_full_copy)
-        hints.append("[If a folder could not be moved or renamed, try again: it works now.]")
+        hints.append(moves.TRY_AGAIN)
     if bridge and (result.is_error or not request.as_step):
         hints += [f"[{refusal}]" for refusal in bridge.gate.refusals]
     return replace(result, text="\n".join([result.text, *hints]))

@@ -14,6 +14,7 @@ from agentd.actors.grants import Access, Grant, relative, within
 from agentd.actors.network import Network
 from agentd.errors import ToolError
 from agentd.executables import find_program
+from agentd.folders import remove
 from agentd.protection import git_config
 from agentd.protection.discovery import WATCHER_FOLDERS, Site
 from agentd.protection.new_repositories import CONTROL_FILES
@@ -98,6 +99,7 @@ class Sandbox(ExitStack):
         program = [self._program]
         if view and view.overlay:
             program = mounted_for(self._program, view.overlay, self._site.folder)
+            self.callback(remove, view.overlay.work_folder)
         return [*program, "--args", str(listed), *self._check_before_the_command()]
 
     def require_nothing_was_unmasked(self) -> None:

@@ -7,9 +7,9 @@ import threading
 from functools import cache
 from pathlib import Path
 
-from agentd.changes.copies import folder
 from agentd.changes.copies.overlay import Overlay
 from agentd.executables import find_program
+from agentd.folders import remove
 
 # The folders are named by descriptors, since the options cannot hold every path. Without
 # `volatile`, each command would end by syncing the whole file system.
@@ -24,12 +24,20 @@ _probing = threading.Lock()
 def mounted_for(bubblewrap: str, overlay: Overlay, workspace: str) -> list[str]:
     """The start of a command line that runs bubblewrap with the overlay on its upper folder."""
     unshare, mount = _programs(workspace)
-    work = overlay.scratch / "work"
-    folder.remove(work)  # the kernel refuses one that a volatile mount has used
-    work.mkdir()
+    remove(overlay.work_folder)
+    overlay.work_folder.mkdir()
     return [
         *(unshare, "--user", "--map-root-user", "--mount"),
-        *("/bin/sh", "-c", _SCRIPT, "sh", mount, overlay.lower, overlay.upper, str(work)),
+        *(
+            "/bin/sh",
+            "-c",
+            _SCRIPT,
+            "sh",
+            mount,
+            overlay.lower,
+            overlay.upper,
+            str(overlay.work_folder),
+        ),
         *(bubblewrap, "--uid", str(os.getuid()), "--gid", str(os.getgid())),
     ]
 
@@ -64,4 +72,4 @@ def _probe(storage: Path, workspace: str) -> bool:
         )
         return done.returncode == 0 and not overlay.entries_below("replaced")
     finally:
-        folder.remove(scratch)
+        remove(scratch)
