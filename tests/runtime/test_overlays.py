@@ -11,6 +11,8 @@ from support import overlays, trees
 from support.model import WAIT, Say, bash, by_task, call
 from support.stack import soon
 
+SEEDS = range(int(os.environ.get("AGENTD_MERGE_SEEDS", "6")))
+EVERYTHING = "find . -name .git -prune -o -name .filler -prune -o -printf '%p %y %m\\n' | sort"
 RENAME = "perl -e 'rename(q(old), q(new)) or die $!'"
 SCRIPT = "sh script"  # which renames, although the command does not show it
 
@@ -27,12 +29,11 @@ def large(folder):
 def random_call(dice):
     folder = dice.choice([".", *trees.FOLDERS, "moved", "moved/in"])
     path = f"{folder}/{dice.choice(['a.txt', 'b c', 'x.log', 'run.sh', 'deep', 'f'])}"
-    everything = "find . -name .git -prune -o -name .filler -prune -o -printf '%p %y %m\\n' | sort"
     # The script keeps the copy an overlay.
     careless = trees.mischief(dice).replace("mv -T --", "sh shift").replace("CACHEDIR.TAG", "new")
     return dice.choice(
         [
-            bash(f"exec 2>/dev/null; {careless}; {everything}"),
+            bash(f"exec 2>/dev/null; {careless}; {EVERYTHING}"),
             bash(f"exec 2>/dev/null; {careless}; cat {path!r}"),
             call("read", path=path),
             call("write", path=path, content="written\n"),
@@ -43,7 +44,7 @@ def random_call(dice):
     )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("AGENTD_MERGE_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_random_calls_give_what_they_give_in_a_full_copy(use, folder, seed):
     def in_both(picture):
         return {p: v for p, v in picture.items() if ".git/" not in p and ".filler" not in p}
@@ -63,6 +64,29 @@ async def test_random_calls_give_what_they_give_in_a_full_copy(use, folder, seed
     (told_in_full, files_in_full), (told, files) = results
     assert told == told_in_full
     assert files == files_in_full
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_a_later_copy_has_the_later_files(stack, model, large, seed):
+    dice, second_has_looked = random.Random(seed), threading.Event()
+    trees.plant(large, dice)
+    changes = "; ".join(trees.mischief(dice) for _ in range(2)).replace("CACHEDIR.TAG", "new")
+    changes = f"({changes}) 2>/dev/null; rm -r old; echo later > later"
+    contents = "find . -name .git -prune -o -name .env -prune -o -type f -exec cksum {} + | sort"
+    look = bash(f"({EVERYTHING}; {contents}) 2>/dev/null | grep -av '\\./_' | cksum")
+    model.script = by_task(
+        FIRST=[Say("ok", until=second_has_looked)],
+        SECOND=[look, lambda request: second_has_looked.set() or request.results[0]["content"]],
+        ROOT=[
+            [call("create", task="FIRST", isolation="scratch"), bash(changes), look],
+            [call("create", task="SECOND", isolation="worktree"), WAIT],
+            "done",
+        ],
+    )
+    await stack.run("ROOT")
+    *_, of_the_root = (request for request in model.requests if "ROOT" in request.task)
+    assert of_the_root.results[2]["content"] in of_the_root.latest
+    assert stack.of_type("tool_result")[-1]["result_summary"] == "Merged no changes."
 
 
 async def test_copies_share_one_layer_and_none_sees_anothers_changes(stack, model, large):

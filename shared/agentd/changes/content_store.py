@@ -51,7 +51,7 @@ class ContentStore:
     """Write to it only within `open`, which keeps every other writer out."""
 
     def __init__(self, path: Path, workspace: str, git: Git, run_id: str) -> None:
-        self._path, self._workspace, self._run_id = path, workspace, run_id
+        self._path, self._workspace, self.run_id = path, workspace, run_id
         self._git = git.at(str(path), GIT_DIR=str(path))
 
     @classmethod
@@ -178,7 +178,7 @@ class ContentStore:
 
     def keep(self, tree_or_blob: str) -> str:
         """Keeps it until the run is forgotten, and gives it back."""
-        if not (self._path / (ref := f"refs/runs/{self._run_id}/{tree_or_blob}")).exists():
+        if not (self._path / (ref := f"refs/runs/{self.run_id}/{tree_or_blob}")).exists():
             self._git.run("update-ref", ref, tree_or_blob)
         return tree_or_blob
 

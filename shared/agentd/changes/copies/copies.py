@@ -16,6 +16,7 @@ from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout
 from agentd.changes.copies.private_copy import PrivateCopy
 from agentd.changes.copies.record import BRANCH, WORKSPACE, CopyRecord, Layout
+from agentd.changes.copies.stacking import Stacking, plan_stacking
 from agentd.changes.json_files import write_json
 from agentd.changes.locks import locked
 from agentd.changes.periods import current_protections
@@ -69,17 +70,20 @@ class Copies:
     def take(self, wanted: list[Wanted], parent: str, since: float | None = None) -> None:
         """Gives each the parent's files, as in `layout_of`. A copy that exists stays as it is."""
         layout, prefix = self.layout_of(parent, since), self.prefix
+        stacking = self._stacking(layout, sum(each.may_be_overlay for each in wanted))
         for copy_id, is_scratch, may_be_overlay in wanted:
             record = CopyRecord(parent, layout, is_scratch, prefix)
-            self[copy_id].create(
-                record, as_overlay=may_be_overlay and self._suits_an_overlay(layout)
-            )
+            self[copy_id].create(record, stacking if may_be_overlay else None)
 
-    def _suits_an_overlay(self, layout: Layout) -> bool:
-        """A few files are quickly written out, and a layer cannot have those too large to save."""
-        store = ContentStore(self._store, self.site.folder, self.site.git, self.saved.run_id)
-        is_large = len(store.entries(layout.files.tree)) >= _FEWEST_FILES_FOR_AN_OVERLAY
-        return is_large and not layout.files.unsaved and self.can_mount()
+    def _stacking(self, layout: Layout, overlays: int) -> Stacking | None:
+        """None if an overlay is impossible, or not worth it."""
+        if not overlays or layout.files.unsaved:
+            return None
+        with self.store(self.site.folder) as store:
+            is_large = len(store.entries(layout.files.tree)) >= _FEWEST_FILES_FOR_AN_OVERLAY
+            if is_large and self.can_mount():
+                return plan_stacking(layout, overlays, Layers(self._store).newest(), store)
+        return None
 
     def layout_of(self, copy_id: str, since: float | None = None) -> Layout:
         """As it is now, or was at some moment `since`. Callers at one time share a walk."""

@@ -1,7 +1,6 @@
 """The folder of a private copy: filling it, and finding out what it holds now."""
 
 import os
-import shutil
 import stat
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from agentd.changes import snapshot
 from agentd.changes.apply import Applier, Plan
 from agentd.changes.content_store import ContentStore
 from agentd.changes.copies.layout import copyable
-from agentd.changes.copies.overlay import Overlay, remove_whiteouts, showing_through, writable
+from agentd.changes.copies.overlay import remove_whiteouts, showing_through, writable
 from agentd.changes.copies.record import Filling, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.entries import Entry, compare
@@ -23,11 +22,10 @@ from agentd.changes.snapshot import Found, Snapshot
 from agentd.folders import remove
 from agentd.protection.rebuilt import rebuilt_folders
 from agentd.protection.rules import Protections, Reason
-from agentd.protection.survey import inode_of, survey, survey_opening_closed
+from agentd.protection.survey import inode_of, lineage, survey, survey_opening_closed
 
 # With more at once, the last is ready no sooner and the first much later.
 _filling_slots = threading.Semaphore(os.cpu_count() or 1)
-_TELLING_NAMES = (".gitignore", "HEAD", "commondir", "objects", "refs")
 
 
 def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
@@ -44,19 +42,10 @@ def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
             (top / path).chmod(stat.S_IMODE(mode))
 
 
-def fill_overlay(overlay: Overlay, store: ContentStore, files: Snapshot, layout: Layout) -> None:
-    """The upper folder gets all that decides what is protected, ignored or a repository."""
-    Path(overlay.upper).mkdir(parents=True)
-    shutil.copymode(overlay.lower, overlay.upper)
-    telling = [p for p in (*store.entries(files.tree), *files.modes) if p.endswith(_TELLING_NAMES)]
-    for path in (*telling, *layout.protected, *layout.stand_ins, *layout.caches):
-        overlay.copy_up(path)
-
-
 def completed(site: CopySite, filling: Filling, files: Snapshot, clock: Path) -> Filling:
     """The filling of an overlay whose upper folder has just been given all these files."""
-    folders = _inodes_of_folders(site, files)
-    return replace(filling, files=files, ended_ns=_now(clock), folders=folders, is_overlay=False)
+    folders = _inodes_of_folders(site)
+    return replace(filling, files=files, ended_ns=_now(clock), folders=folders, layer=None)
 
 
 def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapshot) -> None:
@@ -75,25 +64,26 @@ def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapsho
 
 
 def finish_filling(
-    site: CopySite, layout: Layout, files: Snapshot, clock: Path, *, is_overlay: bool
+    site: CopySite, layout: Layout, files: Snapshot, clock: Path, layer: Snapshot | None
 ) -> Filling:
     """Adds what stands in for the rest of the layout, and notes how the folder is now."""
     for path, is_folder in (layout.stand_ins | dict.fromkeys(layout.caches, True)).items():
-        _make_empty(Path(site.folder, path), is_folder=is_folder)
+        if not any(map(os.path.islink, (f"{site.folder}/{above}" for above in lineage(path)))):
+            _make_empty(Path(site.folder, path), is_folder=is_folder)
     reasons = layout.protected | dict.fromkeys(layout.shared, Reason.SHARED.name)
     return Filling(
         files=files,
         ended_ns=_now(clock),
-        folders={} if is_overlay else _inodes_of_folders(site, files),
+        folders={} if layer else _inodes_of_folders(site),  # an overlay's few files are all read
         pins={path: Pin(reasons[path], inode) for path, inode in _inodes(site, iter(reasons))},
         caches=layout.caches,
         stand_ins=list(layout.stand_ins),
-        is_overlay=is_overlay,
+        layer=layer,
     )
 
 
 def _make_empty(place: Path, *, is_folder: bool) -> None:
-    if os.path.lexists(place) or os.path.realpath(place) != str(place):
+    if os.path.lexists(place):
         return
     nearest = next(folder for folder in place.parents if folder.exists())
     if not nearest.is_dir():
@@ -109,8 +99,8 @@ def _now(clock: Path) -> int:
     return clock.stat().st_ctime_ns
 
 
-def _inodes_of_folders(site: CopySite, files: Snapshot) -> dict[str, int]:
-    return dict(_inodes(site, (path for path, mode in files.modes.items() if stat.S_ISDIR(mode))))
+def _inodes_of_folders(site: CopySite) -> dict[str, int]:
+    return dict(_inodes(site, iter(survey(site.folder).listings)))
 
 
 def _inodes(site: CopySite, paths: Iterator[str]) -> Iterator[tuple[str, int]]:
@@ -130,8 +120,8 @@ def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> di
     rebuilt = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
     found = find_readable(copyable(protections), rebuilt | set(filling.caches))
     entries, known = entries_of(found, store, filling), filling.files.entries(store)
-    if filling.is_overlay:
-        entries = showing_through(site.folder, known) | entries
+    if filling.layer:
+        entries = showing_through(site.folder, filling.layer.entries(store)) | entries
     # A survey stays out of what has come to look like a repository's data. That deletes nothing.
     folders = (path for path, status in found.items() if stat.S_ISDIR(status.st_mode))
     unseen = tuple(f"{path}/" for path in folders if path not in protections.survey.listings)

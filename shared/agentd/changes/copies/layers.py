@@ -1,4 +1,4 @@
-"""The folders of files that overlays lie on. Copies that begin with the same files share one.
+"""The folders of files that overlays lie on. Many copies share one.
 
 A copy claims a layer with a hard link to the layer's record, so the claim ends with the copy's own
 folder. A layer that nobody claims is kept, and is turned into the next one that is needed.
@@ -25,8 +25,8 @@ from agentd.text import digest
 
 _RECORD = "layer.json"  # a layer without one is half made
 _MOST_UPDATED = 1 / 4  # of a layer's files. Beyond that, it is quicker to write all of them.
-_TRUSTED_SECONDS = 1.0  # so that copies which are made together check their layer once
-_checked_at: dict[Path, float] = {}
+_TRUSTED_SECONDS = 30  # after a check, by the new copies of the same run
+_checked: dict[Path, tuple[str, float]] = {}  # for which run, and when
 
 
 class Layer(Struct, frozen=True):
@@ -40,18 +40,25 @@ class Layers:
     def __init__(self, store: Path) -> None:
         self._home, self._lock = store / ".layers", store / "layers.lock"
 
+    def newest(self) -> Snapshot | None:
+        """The files of the layer that was made last."""
+        records = filter(None, (load_json(file, Layer) for file in self._home.glob(f"*/{_RECORD}")))
+        own = [layer.files for layer in records if layer.maker == _maker()]
+        return max(own, key=lambda files: files.taken_ns, default=None)
+
     def claim(self, files: Snapshot, claim: Path, store: ContentStore) -> str:
         """Gives a folder that has these files, and keeps them as they are while `claim` exists."""
         layer = self._home / digest(ascii((_maker(), files.tree, files.modes)).encode())
         with suppress(FileNotFoundError):
-            if layer in _checked_at and claim.samefile(layer / _RECORD):
+            if layer in _checked and claim.samefile(layer / _RECORD):
                 return str(layer / "files")
         with locked(self._lock):
-            is_trusted = time.monotonic() - _checked_at.get(layer, 0) < _TRUSTED_SECONDS
+            run_id, checked_at = _checked.get(layer, (None, 0))
+            is_trusted = run_id == store.run_id and time.monotonic() - checked_at < _TRUSTED_SECONDS
             if not (is_trusted and (layer / _RECORD).exists()):
                 if not _is_intact(layer):
                     self._make(layer, files, store)
-                _checked_at[layer] = time.monotonic()
+                _checked[layer] = (store.run_id, time.monotonic())
             claim.unlink(missing_ok=True)
             claim.hardlink_to(layer / _RECORD)
         return str(layer / "files")
@@ -75,7 +82,7 @@ class Layers:
                 steps = compare(old.files.entries(store), entries)
                 if len(steps) <= len(entries) * _MOST_UPDATED:
                     (spare / _RECORD).unlink()
-                    _checked_at.pop(spare, None)
+                    _checked.pop(spare, None)
                     spare.rename(layer)
                     applier = Applier(str(layer / "files"), store, layer / "aside")
                     applier.apply(Plan(steps, {}, [], []))
@@ -98,7 +105,7 @@ class Layers:
 
 def _remove(layer: Path) -> None:
     (layer / _RECORD).unlink(missing_ok=True)
-    _checked_at.pop(layer, None)
+    _checked.pop(layer, None)
     remove(layer)
 
 

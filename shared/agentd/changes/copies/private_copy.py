@@ -14,6 +14,7 @@ from agentd.changes.copies.layout import find_layout, lies_in
 from agentd.changes.copies.overlay import WORK_FOLDER, Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
 from agentd.changes.copies.site import CopySite
+from agentd.changes.copies.stacking import Stacking, stack
 from agentd.changes.entries import Changes, Entry, compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
@@ -40,18 +41,17 @@ class PrivateCopy:
     def exists(self) -> bool:
         return self._file.exists()
 
-    def create(self, record: CopyRecord, *, as_overlay: bool = False) -> None:
-        """An overlay is quick to make, and is made now. A full folder waits for its first use."""
+    def create(self, record: CopyRecord, stacking: Stacking | None = None) -> None:
+        """With `stacking` it is an overlay, made now. A full copy waits for its first use."""
         (self.place / "calls").mkdir(parents=True, exist_ok=True)
         with self.locked():
             if self.exists():
                 return
             files = record.due or record.base.files
-            if as_overlay:
+            if stacking:
                 remove(self.root)
-                overlay = self._overlay_on(files, record)
-                folder.fill_overlay(overlay, self._store_to_read(), files, record.base)
-                self._finish_filling(record, files, is_overlay=True)
+                stack(self._overlay_on(stacking.layer, record), stacking, self._store_to_read())
+                self._finish_filling(record, files, stacking.layer)
             else:
                 self.write(replace(record, due=files))
 
@@ -97,20 +97,18 @@ class PrivateCopy:
         else:
             remove(self.root)
             folder.fill(self.site(record).folder, self._store_to_read(), files)
-        self._finish_filling(record, files, is_overlay=False)
+        self._finish_filling(record, files, layer=None)
 
-    def _finish_filling(self, record: CopyRecord, files: Snapshot, *, is_overlay: bool) -> None:
+    def _finish_filling(self, record: CopyRecord, files: Snapshot, layer: Snapshot | None) -> None:
         site, layout = self.site(record), record.base
         ignored.copy_outer_ignore_rules(self.workspace, record.prefix, self.root)
-        record.filling = folder.finish_filling(
-            site, layout, files, self._clock, is_overlay=is_overlay
-        )
+        record.filling = folder.finish_filling(site, layout, files, self._clock, layer)
         record.due = None
         self.write(record)
 
     def overlay(self, record: CopyRecord) -> Overlay | None:
         filling = record.filling
-        return self._overlay_on(filling.files, record) if filling and filling.is_overlay else None
+        return self._overlay_on(filling.layer, record) if filling and filling.layer else None
 
     def _overlay_on(self, files: Snapshot, record: CopyRecord) -> Overlay:
         lower = Layers(self._store).claim(files, self._claim, self._store_to_read())
@@ -168,6 +166,8 @@ class PrivateCopy:
 
     def changes(self, record: CopyRecord, store: ContentStore) -> Changes:
         """What the copy would merge: all that differs from its base, less what git ignores."""
+        if record.is_merged and record.trial:
+            return record.trial.changes
         changes = compare(record.base.files.entries(store), self.entries(record, store))
         if not record.filling or not changes:
             return changes
@@ -188,20 +188,17 @@ class PrivateCopy:
         self.calls.wait_until_ended()
         with self.locked():
             record = self.record()
-            if record.filling:
+            if record.is_merged:  # nobody works in it again, and its trial has its changes
+                record.due = None
+            elif record.filling:
                 with self.store(record) as store:
-                    record.due = self._worth_keeping(record, store)
-            if record.due and record.due.unsaved and not (record.is_merged or record.is_scratch):
+                    record.due = record.base.files.after(self.changes(record, store), store)
+            if record.due and record.due.unsaved and not record.is_scratch:
                 return  # the store has no copy of a large file
             record.filling = None
             self.write(record)
             for path in (self.root, self.place / WORK_FOLDER, self._claim):
                 remove(path)
-
-    def _worth_keeping(self, record: CopyRecord, store: ContentStore) -> Snapshot:
-        merged = record.trial if record.is_merged else None
-        changes = merged.changes if merged else self.changes(record, store)
-        return record.base.files.after(changes, store)
 
     def delete(self) -> None:
         remove(self.root)

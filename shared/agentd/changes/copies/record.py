@@ -39,7 +39,7 @@ class Filling(Struct, frozen=True):
     pins: dict[str, Pin]
     caches: list[str]  # these two as in the Layout that it was filled by
     stand_ins: list[str]
-    is_overlay: bool = False  # the folder holds only changes, and lies on a layer with `files`
+    layer: Snapshot | None = None  # if it is an overlay, and so holds only what differs from this
 
 
 class Objection(Struct, frozen=True):
@@ -69,7 +69,8 @@ class CopyRecord(Struct):
     """`due` and `filling` tell its state.
 
     With `due` alone it has no folder: it has not been used yet, or it has been shelved. With
-    `filling` alone it is in use. With both, its folder has to be brought up to date.
+    `filling` alone it is in use. With both, its folder has to be brought up to date. With neither,
+    it has been merged.
     """
 
     parent: str
