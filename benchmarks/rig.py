@@ -23,12 +23,14 @@ Call = tuple[float, float]  # when it arrived, and when it was answered
 
 
 def _script(request: Request) -> Say:
-    """The task says what to do: `TURNS n` of a tool, `TAKE ms`, `ASK`, or a `LONG` reply."""
+    """The task says what to do: `TURNS n` of a tool, `TAKE ms`, `CREATE n`, `ASK` or `LONG`."""
     turns, take = (re.search(rf"{word} (\d+)", request.task) for word in ("TURNS", "TAKE"))
     said: Any = "word " * 400 if "LONG" in request.task else "ok"
     if turns and request.step < int(turns[1]):
         shell = "SHELL" in request.task
         said = call("bash", command="true") if shell else call("read", path="data.txt")
+    elif (children := re.search(r"CREATE (\d+)", request.task)) and not request.step:
+        said = [*[call("create", task="Go.", isolation="worktree")] * int(children[1]), WAIT]
     elif "ASK" in request.task:
         said = [call("send", to="human", payload="?"), WAIT]
     return Say(said, delay=int(take[1]) / 1000 if take else 0)

@@ -45,6 +45,7 @@ class Copies:
         self.saved, self.site, self.home = saved, site, saved.copies_folder
         self.can_mount = can_mount
         self.shelved_at = time.monotonic()  # when this process last looked for ended actors
+        self._latest_overlays: tuple[Layout | None, int] = (None, 0)  # of what, and how many
         self._walks: dict[str, SharedWork[Layout]] = {}
 
     @classmethod
@@ -80,6 +81,9 @@ class Copies:
         if not overlays or layout.files.unsaved:
             return None
         with self.store(self.site.folder) as store:
+            if layout is self._latest_overlays[0]:  # `create` asks for one at a time
+                overlays += self._latest_overlays[1]
+            self._latest_overlays = (layout, overlays)
             is_large = len(store.entries(layout.files.tree)) >= _FEWEST_FILES_FOR_AN_OVERLAY
             if is_large and self.can_mount():
                 return plan_stacking(layout, overlays, Layers(self._store).newest(), store)

@@ -36,7 +36,7 @@ def plan_stacking(
     entries = layout.files.entries(store)
     telling = [path for path in entries if path.endswith(_TELLING_NAMES)]
     telling += [*layout.protected, *layout.stand_ins, *layout.caches]
-    if layer:
+    if layer and not layer.has_the_files_of(layout.files):
         differences = compare(layer.entries(store), entries)
         is_near = len(differences) * copies <= _MOST_ON_TOP
         if is_near and _can_lie_on_top(differences, [*entries, *telling]):
