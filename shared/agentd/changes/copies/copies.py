@@ -66,7 +66,7 @@ class Copies:
 
     def has(self, copy_id: str) -> bool:
         """This alone is quick enough for the event loop."""
-        return (self.home / "records" / copy_id / "copy.json").exists()
+        return bool(self.saved.origin_of_copies()) and self[copy_id].exists()
 
     def take(self, wanted: list[Wanted], parent: str, since: float | None = None) -> None:
         """Gives each the parent's files, as in `layout_of`. A copy that exists stays as it is."""

@@ -31,7 +31,7 @@ _checked: dict[Path, tuple[str, float]] = {}  # for which run, and when
 
 class Layer(Struct, frozen=True):
     files: Snapshot
-    maker: str
+    maker: str  # the boot and the user for which it was made
 
 
 class Layers:
@@ -48,7 +48,8 @@ class Layers:
 
     def claim(self, files: Snapshot, claim: Path, store: ContentStore) -> str:
         """Gives a folder that has these files, and keeps them as they are while `claim` exists."""
-        layer = self._home / digest(ascii((_maker(), files.tree, files.modes)).encode())
+        content = (_maker(), files.tree, sorted(files.modes.items()))
+        layer = self._home / digest(ascii(content).encode())
         with suppress(FileNotFoundError):
             if layer in _checked and claim.samefile(layer / _RECORD):
                 return str(layer / "files")
@@ -73,11 +74,8 @@ class Layers:
 
     def _update_a_spare(self, layer: Path, files: Snapshot, store: ContentStore) -> bool:
         for spare in self._unclaimed():
-            if (
-                (old := load_json(spare / _RECORD, Layer))
-                and old.maker == _maker()
-                and _is_intact(spare)
-            ):
+            old = load_json(spare / _RECORD, Layer)
+            if old and old.maker == _maker() and _is_intact(spare):
                 entries = files.entries(store)
                 steps = compare(old.files.entries(store), entries)
                 if len(steps) <= len(entries) * _MOST_UPDATED:
