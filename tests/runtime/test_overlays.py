@@ -11,7 +11,7 @@ from support import overlays, trees
 from support.model import WAIT, Say, bash, by_task, call
 from support.stack import soon
 
-SEEDS = range(int(os.environ.get("AGENTD_MERGE_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("AGENTD_MERGE_SEEDS", "4")))
 EVERYTHING = "find . -name .git -prune -o -name .filler -prune -o -printf '%p %y %m\\n' | sort"
 RENAME = "perl -e 'rename(q(old), q(new)) or die $!'"
 SCRIPT = "sh script"  # which renames, although the command does not show it

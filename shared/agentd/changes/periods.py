@@ -22,6 +22,9 @@ from agentd.protection.survey import (
     survey_opening_closed,
 )
 
+_SECRETS = (Reason.SECRET, Reason.EDITED_SECRET)
+_SURVEYS = 10  # after which a secret that cannot be found counts as deleted
+
 
 def current_protections(site: Site, journal: Journal | None) -> Protections:
     """Those that the workspace calls for now, and those that the run has had all along."""
@@ -31,8 +34,13 @@ def current_protections(site: Site, journal: Journal | None) -> Protections:
 
 
 def protections_with(site: Site, pins: dict[str, Pin], visible_secrets: list[str]) -> Protections:
-    protections = discover(site, set(visible_secrets))
-    for origin, path in locate_pins(protections.survey, pins).items():
+    secrets = {path for path, pin in pins.items() if pin.protection in _SECRETS}
+    for _ in range(_SURVEYS):  # a survey misses a secret whose folder a command moves just then
+        protections = discover(site, set(visible_secrets))
+        places = locate_pins(protections.survey, pins)
+        if secrets <= places.keys():
+            break
+    for origin, path in places.items():
         reason = pins[origin].protection
         if reason is Reason.EDITED_SECRET and path not in protections.substitutes:
             reason = Reason.SECRET  # where it is now, there is no committed version to show

@@ -151,7 +151,9 @@ class Sandbox(ExitStack):
         target = str(Path(self._workspace.folder, mount.path))
         holds_a_secret = self._workspace.judge(mount.path).reason in _SECRETS
         if (descriptor := self._open(mount.path, create=mount.create)) is None:
-            if holds_a_secret and not os.path.lexists(self._workspace.on_disk(mount.path)):
+            # That it exists now says nothing, since it may have been moved away and back.
+            is_a_link = os.path.islink(self._workspace.on_disk(mount.path))  # noqa: PTH114 (it never raises)
+            if holds_a_secret and not is_a_link:
                 raise ToolError(_MOVED)
             return
         self.callback(os.close, descriptor)
@@ -180,8 +182,11 @@ class Sandbox(ExitStack):
 
     def _note_secret(self, path: str, descriptor: int) -> None:
         self._secrets[path] = descriptor
-        if parent := path.rpartition("/")[0]:
+        parent, _, name = path.rpartition("/")
+        if parent:
             with self._workspace.open_folder(parent) as folder:
+                if not os.path.samestat(os.lstat(name, dir_fd=folder), os.fstat(descriptor)):
+                    raise ToolError(_MOVED)
                 self._folders_of_secrets[parent] = os.fstat(folder).st_ino
 
     def _hide(self, target: str, *, is_folder: bool) -> None:
