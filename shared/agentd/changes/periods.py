@@ -23,7 +23,7 @@ from agentd.protection.survey import (
 )
 
 _SECRETS = (Reason.SECRET, Reason.EDITED_SECRET)
-_SURVEYS = 10  # after which a secret that cannot be found counts as deleted
+_SURVEYS = 10  # after which a secret that cannot be found counts as deleted or replaced
 
 
 def current_protections(site: Site, journal: Journal | None) -> Protections:
@@ -34,11 +34,13 @@ def current_protections(site: Site, journal: Journal | None) -> Protections:
 
 
 def protections_with(site: Site, pins: dict[str, Pin], visible_secrets: list[str]) -> Protections:
-    secrets = {path for path, pin in pins.items() if pin.protection in _SECRETS}
+    secrets = {pin.inode for pin in pins.values() if pin.protection in _SECRETS}
     for _ in range(_SURVEYS):  # a survey misses a secret whose folder a command moves just then
         protections = discover(site, set(visible_secrets))
         places = locate_pins(protections.survey, pins)
-        if secrets <= places.keys():
+        inodes = {path: inode_of(protections.survey.absolute(path)) for path in places.values()}
+        protections.inodes = {p: inode for p, inode in inodes.items() if inode in secrets}
+        if secrets <= set(inodes.values()):
             break
     for origin, path in places.items():
         reason = pins[origin].protection

@@ -59,6 +59,7 @@ class Protections:
     reasons: dict[str, Reason] = field(default_factory=dict)
     substitutes: dict[str, bytes] = field(default_factory=dict)  # what is shown in a file's place
     tracked_secrets: list[str] = field(default_factory=list)  # visible, whatever their names
+    inodes: dict[str, int] = field(default_factory=dict)  # of the secrets that the run began with
 
     def add(self, path: str, reason: Reason) -> None:
         """Of two reasons for one path, the stricter holds."""

@@ -84,6 +84,11 @@ class Workspace:
         """What the actor sees in place of the file's content, if anything."""
         return self.protections.substitute(self._in_run(path), self._grants_in_run)
 
+    def is_as_surveyed(self, path: str, descriptor: int) -> bool:
+        """False if another file has taken a secret's place, as when its folder is moved away."""
+        inode = os.fstat(descriptor).st_ino
+        return self.protections.inodes.get(self._in_run(path), inode) == inode
+
     def protected(self) -> dict[str, Reason]:
         """The protected paths that lie in this workspace."""
         reasons = self.protections.reasons.items()

@@ -181,6 +181,8 @@ class Sandbox(ExitStack):
                 self._writable_files[mount.path] = descriptor
 
     def _note_secret(self, path: str, descriptor: int) -> None:
+        if not self._workspace.is_as_surveyed(path, descriptor):
+            raise ToolError(_MOVED)
         self._secrets[path] = descriptor
         parent, _, name = path.rpartition("/")
         if parent:
