@@ -22,7 +22,6 @@ from agentd.protection.survey import (
     survey_opening_closed,
 )
 
-_SECRETS = (Reason.SECRET, Reason.EDITED_SECRET)
 _SURVEYS = 10  # after which a secret that cannot be found counts as deleted or replaced
 
 
@@ -34,7 +33,7 @@ def current_protections(site: Site, journal: Journal | None) -> Protections:
 
 
 def protections_with(site: Site, pins: dict[str, Pin], visible_secrets: list[str]) -> Protections:
-    secrets = {pin.inode for pin in pins.values() if pin.protection in _SECRETS}
+    secrets = {pin.inode for pin in pins.values() if pin.protection.is_a_secret}
     for _ in range(_SURVEYS):  # a survey misses a secret whose folder a command moves just then
         protections = discover(site, set(visible_secrets))
         places = locate_pins(protections.survey, pins)

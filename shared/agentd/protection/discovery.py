@@ -174,7 +174,7 @@ def _hide_staged_secrets(site: Site, protections: Protections) -> None:
     """`git add -A` puts a secret in the index, from where `git diff --cached` would print it."""
     by_top = defaultdict(list)
     for path, reason in protections.reasons.items():
-        if reason in (Reason.SECRET, Reason.EDITED_SECRET):
+        if reason.is_a_secret:
             by_top[top_of(Path(site.folder, path).parent)].append(Path(site.folder, path))
     for top in filter(None, by_top):
         place = locate(site.folder, str(git_folder_of(top) / "index"))

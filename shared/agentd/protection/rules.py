@@ -39,9 +39,13 @@ class Reason(Enum):
         return Access.READ if self in never_writable else Access.WRITE
 
     @property
+    def is_a_secret(self) -> bool:
+        return self in (Reason.SECRET, Reason.EDITED_SECRET)
+
+    @property
     def follows_from_the_name(self) -> bool:
         """`narrow_files` knows of these, so a parent decides whether its child may lift them."""
-        return self in (Reason.SECRET, Reason.EDITED_SECRET, Reason.REPOSITORY)
+        return self.is_a_secret or self is Reason.REPOSITORY
 
 
 class Verdict(NamedTuple):

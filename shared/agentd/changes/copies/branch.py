@@ -78,7 +78,7 @@ def _layout_of_head(copies: Copies, folder: str, workspace: Layout, store: Conte
     ignored = rules.untracked_and_ignored(p for p, entry in others.items() if not entry.is_folder)
     with_folders = {above for path in ignored for above in lineage(path)} & others.keys()
     entries = {path: others[path] for path in with_folders} | folders | files
-    secrets = {Reason.SECRET.name, Reason.EDITED_SECRET.name}
+    secrets = {reason.name for reason in Reason if reason.is_a_secret}
     return Layout(
         files=Snapshot.of({p: e for p, e in entries.items() if not lies_in(p, beside)}, store),
         shared={path: WORKSPACE for path in beside if path not in workspace.protected},

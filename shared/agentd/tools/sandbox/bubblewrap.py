@@ -19,7 +19,6 @@ from agentd.protection import git_config
 from agentd.protection.discovery import WATCHER_FOLDERS, Site
 from agentd.protection.new_repositories import CONTROL_FILES
 from agentd.protection.repositories import common_folder_of, git_folder_of
-from agentd.protection.rules import Reason
 from agentd.tools.sandbox import host_mounts, inner_git
 from agentd.tools.sandbox.overlay_mount import mounted_for
 from agentd.tools.sandbox.plan import Mount, plan_mounts
@@ -28,7 +27,6 @@ from agentd.tools.workspace import Workspace
 HOME = "/tmp/home"
 _LARGEST_TMP = 4 * 1024**3
 _MOST_MOUNTS = 2000  # bubblewrap takes 9,000 arguments
-_SECRETS = (Reason.SECRET, Reason.EDITED_SECRET)
 _MOVED = "Not run, since a folder with a hidden file was moved just then. Try again."
 _ISOLATION = (
     *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
@@ -149,7 +147,8 @@ class Sandbox(ExitStack):
 
     def _mount(self, mount: Mount) -> None:
         target = str(Path(self._workspace.folder, mount.path))
-        holds_a_secret = self._workspace.judge(mount.path).reason in _SECRETS
+        reason = self._workspace.judge(mount.path).reason
+        holds_a_secret = reason is not None and reason.is_a_secret
         if (descriptor := self._open(mount.path, create=mount.create)) is None:
             # That it exists now says nothing, since it may have been moved away and back.
             is_a_link = os.path.islink(self._workspace.on_disk(mount.path))  # noqa: PTH114 (it never raises)

@@ -28,16 +28,8 @@ def mounted_for(bubblewrap: str, overlay: Overlay, workspace: str) -> list[str]:
     overlay.work_folder.mkdir()
     return [
         *(unshare, "--user", "--map-root-user", "--mount"),
-        *(
-            "/bin/sh",
-            "-c",
-            _SCRIPT,
-            "sh",
-            mount,
-            overlay.lower,
-            overlay.upper,
-            str(overlay.work_folder),
-        ),
+        *("/bin/sh", "-c", _SCRIPT, "sh"),
+        *(mount, overlay.lower, overlay.upper, str(overlay.work_folder)),  # the script's $1 to $4
         *(bubblewrap, "--uid", str(os.getuid()), "--gid", str(os.getgid())),
     ]
 
