@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from playwright.sync_api import expect
 
 from support.browser import chromium
 from support.invariants import check_events
@@ -130,7 +131,7 @@ def test_a_bare_up_says_what_to_do_and_that_works_as_do_the_page_and_the_profile
         page.goto(f"http://127.0.0.1:{compose.env['AGENTD_UI_PORT']}{token}")
         page.get_by_text(listed["run_id"]).click()
         page.get_by_role("link", name="Result").click()
-        page.get_by_text("Formatter").wait_for()
+        expect(page.locator(".box .prose")).to_contain_text("Formatter")
 
     variables = "cat /proc/[0-9]*/environ 2>/dev/null; true"
     assert "TRACKER_TOKEN=a $ecret" in compose("exec", "-T", "worker", "sh", "-c", variables)
