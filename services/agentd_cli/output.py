@@ -63,12 +63,12 @@ def prepare_for_long_work() -> None:
     gc.enable()
 
 
-def tell(text: str) -> None:
+def tell(text: str, end: str = "\n") -> None:
     """To standard error. A run goes on even if nobody reads that any more."""
     from agentd.text import printable
 
     with suppress(OSError):
-        print(printable(text), file=sys.stderr, flush=True)
+        print(printable(text), end=end, file=sys.stderr, flush=True)
 
 
 def emit(text: str) -> None:

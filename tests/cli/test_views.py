@@ -76,6 +76,30 @@ def test_the_view_shows_what_is_being_written_and_the_recent_calls(either_mode, 
     assert folder.events(kind="model_call")[0]["text"] == "Looking around."
 
 
+def test_a_run_goes_on_while_its_terminal_takes_no_output(folder, model):
+    """As after Ctrl-S, or behind an ssh connection that hangs."""
+    gate = threading.Event()
+    model.script = in_turn(Say(bash("sleep 1"), until=gate), "done")
+    with Terminal(folder, "run", folder.task()) as terminal:
+        terminal.expect("calling the model")
+        with terminal.stopped():
+            gate.set()
+            eventually(lambda: folder.events(kind="run_complete"))
+        assert terminal.wait() == 0
+        assert "done" in terminal.text
+
+
+def test_others_go_on_while_a_long_question_fills_a_terminal_that_nobody_reads(folder, model):
+    model.script = by_task(
+        ROOT=[[call("create", task="ASKS"), call("create", task="WORKS"), WAIT]],
+        ASKS=[call("write", path="long.txt", content="a line\n" * 20_000)],
+        WORKS=[bash("sleep 1"), "worked"],
+    )
+    with Terminal(folder, "run", folder.task("ROOT", approve=["write"])) as terminal:
+        eventually(lambda: folder.events(kind="actor_complete"))
+        terminal.expect("Allow it?")
+
+
 def test_live_text_is_published_only_while_somebody_listens(cluster, redis, model):
     def count(command):
         return redis.client.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)

@@ -6,7 +6,7 @@ import select
 import signal
 import struct
 import termios
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pyte
 
@@ -65,6 +65,13 @@ class Terminal:
 
     def type(self, keys):
         os.write(self._ours, keys.encode())
+
+    @contextmanager
+    def stopped(self):
+        """Takes no output."""
+        self.type("\x13")  # Ctrl-S
+        yield
+        self.type("\x11")  # Ctrl-Q
 
     def wait(self):
         eventually(lambda: self.text is not None and self.process.poll() is not None)

@@ -88,7 +88,7 @@ async def watch(prefix: str | None, *, plain: bool, as_json: bool) -> int:
                 if all(each.status != "running" for each in watched):
                     break
                 if screen:
-                    screen.show([(each.tree, each.top) for each in watched])
+                    screen.show(screen.picture([(each.tree, each.top) for each in watched]))
                     for each in watched[:_MOST_LISTENERS]:
                         await each.listener.follow(is_running=each.status == "running")
                 await asyncio.sleep(FRAME)

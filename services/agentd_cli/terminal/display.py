@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from agentd.actors.events import Event
 from agentd.store.connection import Connection
@@ -13,6 +13,9 @@ from agentd_watcher.views.lines import event_line
 
 
 class Display:
+    """It writes from a thread, since a pipe or a terminal that takes no output must not stop
+    the worker that an embedded run has in this process."""
+
     def __init__(self, tree: Tree, redis: Connection, *, quiet: bool) -> None:
         self._tree, self._screen = tree, None
         if not quiet and is_terminal(sys.stderr):
@@ -23,7 +26,8 @@ class Display:
         self._log = None if quiet or self._screen else EventLog()
         self._lines: list[str] = []
         self._notice = ""
-        self._printer = ThreadPoolExecutor(1)  # a pipe that nobody reads must not stop the run
+        self._printer = ThreadPoolExecutor(1)
+        self._frame: Future[None] | None = None  # the last one that the printer was given
 
     def note(self, event: Event) -> None:
         if self._log:
@@ -42,22 +46,24 @@ class Display:
         self._notice = text
 
     def show(self) -> None:
-        if self._screen:
-            self._screen.show([(self._tree, self._tree.root)], self._notice)
-        else:
+        if not self._screen:
             self._print()
+        elif not self._frame or self._frame.done():
+            picture = self._screen.picture([(self._tree, self._tree.root)], self._notice)
+            self._frame = self._printer.submit(self._screen.show, picture)
 
     async def make_room(self) -> None:
         """Hands the terminal back, with all printed that is due."""
         if self._screen:
-            self._screen.close()
+            self._printer.submit(self._screen.close)
         self._print()
         await asyncio.wrap_future(self._printer.submit(lambda: None))
 
     async def close(self) -> None:
         if self._screen:
             self._listening.cancel()
-            self._screen.leave_behind([(self._tree, self._tree.root)])
+            shown = [(self._tree, self._tree.root)]
+            await asyncio.wrap_future(self._printer.submit(self._screen.leave_behind, shown))
         await self.make_room()
 
     def _print(self) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import select
 import stat
-import sys
 import termios
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -30,6 +29,11 @@ def _keyboard() -> int | None:
     return None
 
 
+async def _say(text: str, end: str = "\n") -> None:
+    """From a thread, so that the run goes on while the terminal takes no output."""
+    await asyncio.to_thread(tell, text, end)
+
+
 class Asker:
     def __init__(self, run: Run, tree: Tree) -> None:
         self._run, self._tree, self._keyboard = run, tree, _keyboard()
@@ -47,22 +51,22 @@ class Asker:
         assert node.question and self._keyboard is not None
         asked, keyboard, is_approval = node.question, self._keyboard, node.activity == "approval"
         self._asked.add(asked.seq)
+        await _say(question(node))
         if is_approval:  # what was typed before the call was shown is no answer to it
             termios.tcflush(keyboard, termios.TCIFLUSH)
-        tell(question(node))
-        print(_ALLOW_IT if is_approval else "> ", end="", file=sys.stderr, flush=True)
+        await _say(_ALLOW_IT if is_approval else "> ", end="")
         while not (await asyncio.to_thread(select.select, [keyboard], [], [], 0.2))[0]:
             still_open = node.id in self._tree.stuck and node.question is asked
             if not (still_open and await keep_waiting()):
                 self._asked.remove(asked.seq)
-                tell("")
+                await _say("")
                 return
         if typed := os.read(keyboard, 65536):
             with suppress(Refused):  # it may have been answered or cancelled from elsewhere
                 await self._answer(node.id, asked, typed.decode(errors="replace").strip())
         else:
             self._keyboard = None
-            tell("")
+            await _say("")
 
     async def _answer(self, actor_id: str, asked: MessageSent | ActorWaits, answer: str) -> None:
         if not isinstance(asked, ActorWaits):

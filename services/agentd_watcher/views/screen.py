@@ -28,7 +28,8 @@ class Screen:
         self._console = Console(file=stream, markup=False, emoji=False, highlight=False)
         self._live: Live | None = None
 
-    def show(self, shown: Shown, notice: str = "") -> None:
+    def picture(self, shown: Shown, notice: str = "") -> Text:
+        """Draws the runs to fit the terminal, and writes nothing."""
         width, height = self._console.size
         lines: list[Line] = [[(notice, "bold yellow")]] if notice else []
         room = height - len(lines)
@@ -38,11 +39,14 @@ class Screen:
         share = (height - len(lines) + 1) // max(len(fitting), 1) - 1
         for tree, top in fitting:
             lines += [*draw(tree, top, width, share, feed=True), []]
+        return as_text(lines[:height])
+
+    def show(self, picture: Text) -> None:
         if not self._live:
             self._live = Live(console=self._console, screen=True, auto_refresh=False)
         with self._writing():
             self._live.start()
-            self._live.update(as_text(lines[:height]), refresh=True)
+            self._live.update(picture, refresh=True)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
