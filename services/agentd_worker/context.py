@@ -40,6 +40,9 @@ class Recent(Generic[V]):
     def take(self, key: str) -> V | None:
         return self._kept.pop(key, None)
 
+    def values(self) -> list[V]:
+        return list(self._kept.values())
+
     def clear(self) -> None:
         self._kept.clear()
 
@@ -140,6 +143,8 @@ class WorkerContext:
         return BatchCourier(self.redis, self.api.batches)
 
     async def close(self) -> None:
+        for shared_task in (*self._protections.values(), *self._project_files.values()):
+            shared_task.cancel()
         if "batch_courier" in vars(self):
             await self.batch_courier.close()
         if "mcp" in vars(self):
