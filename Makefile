@@ -24,7 +24,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	@sh scripts/install-system-packages luacheck
 	$(BIN)/python -c 'from agentd.store.program import lua_program; print(lua_program()[0])' \
-	    | luacheck - --std lua51 --read-globals redis cjson ARGV --max-line-length 100 --no-color
+	    | luacheck - shared/agentd/store/lua/list_live_actors.lua \
+	    --std lua51 --read-globals redis cjson ARGV --max-line-length 100 --no-color
 
 bench: compiled system
 	@sh scripts/install-system-packages chromium

@@ -28,7 +28,7 @@ from agentd.store.event_cursor import EventCursor
 from agentd.store.followers import wait_for_event
 from agentd.store.refusals import refusal
 from agentd.text import well_formed
-from agentd.waiting import Waiting, last_requests
+from agentd.waiting import Waiting, waiting_in
 
 T = TypeVar("T", default=Any)
 Parser = Callable[[Any, str], Any]  # from a stored result and its actor's id to the user's type
@@ -133,9 +133,8 @@ class Run(Generic[T]):
         return (await queries.stop_and_seq(await self._redis(), self.id))[1]
 
     async def waiting(self) -> list[Waiting]:
-        """The approvals and questions that wait for a person."""
-        asked = last_requests(await EventCursor(await self._redis(), self.id).read_all())
-        return [each for each in asked if await self.waiting_for(each.actor_id) == each.waiting_for]
+        """The approvals and questions that wait for a person, the oldest first."""
+        return await waiting_in(await self._redis(), self.id)
 
     async def waiting_for(self, actor_id: str) -> str | None:
         return await queries.actor_field(await self._redis(), actor_id, "waiting_for")

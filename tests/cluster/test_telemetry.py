@@ -103,7 +103,7 @@ def scrape(port):
 
 
 def test_metrics_give_the_backlog_the_waits_the_bill_and_the_watchers_lag(folder, redis, model):
-    folder.env["AGENTD_REDIS_URL"] = redis.url
+    folder.env["AGENTD_REDIS_URL"] = redis.url_of_a_limited_user()
     watcher_port, worker_port = free_port(), free_port()
     watcher = folder.service("watcher", "--health-port", str(watcher_port))
     model.script = in_turn(Error(500), Say(bash("true"), tokens=123))

@@ -1,6 +1,7 @@
 """The client: keys, waiting, listing, many followers, and embedded runs in a library."""
 
 import asyncio
+import json
 import shutil
 import signal
 import subprocess
@@ -55,6 +56,24 @@ async def test_a_key_gives_one_run_also_to_clients_that_race(client, model, plai
     await again[0].result()
     assert again[0].id == again[1].id != runs[0].id
     assert len(model.requests) == 2
+
+
+async def test_all_that_wait_are_listed_however_much_has_happened_since(stack, model):
+    asks_for_a_time = [call("send", to="human", payload="Soon?"), call("wait", timeout=600)]
+    model.script = by_task(EARLY=[ASK], LATE=[asks_for_a_time], BUSY=["ok"])
+    steps = [
+        {"name": "early", "prompt": "EARLY", "tools": ["send", "wait"]},
+        {"name": "busy", "needs": [], "for_each": "${{ range(500) }}", "prompt": "BUSY"},
+        {"name": "late", "needs": ["busy"], "prompt": "LATE", "tools": ["send", "wait"]},
+    ]
+    flow = stack.folder.path / stack.folder.write("flow.yaml", json.dumps({"steps": steps}))
+    run = await stack.client.submit(flow, model=MODEL, cost_limit=1000)
+    async for event in run.events():
+        if event.get("waiting_for") == "answer" and event["actor_id"].startswith("late"):
+            break
+    assert [asked.question for asked in await run.waiting()] == ["Which?", "Soon?"]
+    await run.cancel()
+    assert await run.waiting() == []
 
 
 async def test_a_message_with_a_key_is_sent_once(client, model, asker):

@@ -60,6 +60,12 @@ class RedisServer:
         with suppress(redis.ConnectionError):
             return self.client.ping()
 
+    def url_of_a_limited_user(self):
+        """Managed services often withhold these commands, INFO and SORT among them."""
+        rights = ("on", ">secret", "~*", "&*", "+@all", "-@dangerous")
+        self.client.execute_command("ACL", "SETUSER", "limited", *rights)
+        return self.url.replace("//", "//limited:secret@")
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -27,6 +27,12 @@ def lua_program() -> tuple[str, str]:
     return text, hashlib.sha1(text.encode()).hexdigest()
 
 
+@cache
+def lua_query(name: str) -> str:
+    """A script that only reads, and that Redis runs by itself."""
+    return _text(_LUA / f"{name}.lua")
+
+
 def _text(file: Path) -> str:
     return file.read_text("utf-8")
 

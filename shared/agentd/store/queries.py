@@ -48,6 +48,12 @@ async def events(redis: Connection, run_id: str, after: int) -> list[Event]:
     return _events(await read(redis, "XRANGE", stream, after + 1, "+", "COUNT", PAGE))
 
 
+async def events_before(redis: Connection, run_id: str, seq: int | None) -> list[Event]:
+    """One page, the newest first. With no `seq`, it begins at the run's last event."""
+    stream, newest = f"agentd:run:{run_id}:events", "+" if seq is None else seq - 1
+    return _events(await read(redis, "XREVRANGE", stream, newest, "-", "COUNT", PAGE))
+
+
 async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | None, int]:
     """The event that paused or finished the run, unless it is running, and its last `seq`."""
     key = f"agentd:run:{run_id}"
