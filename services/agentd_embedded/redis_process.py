@@ -16,12 +16,13 @@ from agentd.store.server import OLDEST_VERSION
 from agentd_embedded.server_folder import ServerFolder
 
 # The server has its own session, so that Ctrl-C does not reach it. It is stopped by the end of a
-# pipe that only this process holds, and so also when this process is killed.
-_TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -{signal} 0) & exec "$@" 3<&-'
+# pipe that only this process holds, and so also when this process is killed. It has nothing
+# unsaved to lose.
+_TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) & exec "$@" 3<&-'
 _DURABLE = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
 NO_SERVER = (
-    "redis-server is not installed, or is too old, so this run is kept in memory and saved only"
-    " when it stops. It may not survive a kill. Install Redis 7 or Valkey to make runs durable."
+    "redis-server is not installed, or is too old, so a much slower stand-in keeps this run."
+    " For speed, install Redis 7 or Valkey."
 )
 
 
@@ -86,10 +87,10 @@ class RedisProcess:
 
     def _start(self, lock: IO[bytes]) -> subprocess.Popen[bytes]:
         self._prepare_socket()
-        signal, command = self._command()
+        command = self._command()
         with (self._folder.path / "server.log").open("wb") as log:
             return subprocess.Popen(
-                ["/bin/sh", "-c", _TETHER.format(signal=signal), "sh", *command],
+                ["/bin/sh", "-c", _TETHER, "sh", *command],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -107,18 +108,17 @@ class RedisProcess:
             raise AgentdError(f"{folder} is not private to you. Remove it.")
         self._socket.unlink(missing_ok=True)
 
-    def _command(self) -> tuple[str, list[str]]:
-        """The signal that stops the server, and its command. Redis has nothing unsaved to lose."""
+    def _command(self) -> list[str]:
         path, address = self._folder.path, str(self._socket)
         fake_keys, program = path / "keys.json", server_program(self._workspace)
         if program and not fake_keys.exists():
             listening = ("--port", "0", "--unixsocket", address, "--unixsocketperm", "700")
-            return "KILL", [program, *listening, *_DURABLE]
+            return [program, *listening, *_DURABLE]
         if (path / "appendonlydir").exists():
             raise AgentdError(f"{path} was stored by redis-server 7. Install that to open it.")
         if not fake_keys.exists():
             self._on_notice(NO_SERVER)
-        return "TERM", [sys.executable, "-m", "agentd_embedded.fake_redis", address, str(fake_keys)]
+        return [sys.executable, "-m", "agentd_embedded.fake_redis", address, str(fake_keys)]
 
 
 def _last_lines(log: str) -> str:

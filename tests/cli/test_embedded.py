@@ -126,11 +126,36 @@ def test_without_redis_server_a_run_still_pauses_resumes_and_shows(folder, model
         [call("send", to="human", payload="?"), WAIT] if len(model.requests) == 2 else tree(r)
     )
     run_id = folder.run(folder.task("DEPTH 0"), code=3)["run_id"]
-    assert folder.stderr.count("not survive a kill") == 1
+    assert folder.stderr.count("stand-in") == 1
     asker = model.requests[2].identity()
     folder.agentd("send", asker, "go on")
     assert folder.run(run_id, command="resume")["result"] == "leaves=3"
     assert "go on" in folder.agentd("show", asker)
+    [keys] = folder.root.glob("state/**/keys.json")
+    keys.write_bytes(keys.read_bytes()[100:])
+    folder.agentd("continue", run_id, "More.", code=2)
+    assert "is damaged" in folder.stderr
+
+
+@pytest.mark.parametrize("padding", [0, 40_000], ids=["appended", "rewritten"])
+def test_without_redis_server_a_power_cut_loses_no_reply(folder, model, padding):
+    folder.env["PATH"] = str(Path(AGENTD).parent)
+    model.script = lambda request: request.task.split("|")[1] + " " * padding + "."
+    step = "{name: s, for_each: '${{ range(30) }}', prompt: '|${{ item }}|', max_parallel: 4}"
+    process = folder.start("run", folder.write("f.yaml", f"steps: [{step}]"), "--quiet")
+    eventually(lambda: len(folder.events(kind="model_call")) >= 20)
+    run_id = run_id_in(folder)
+    process.kill()
+    eventually(lambda: not processes_naming(run_id))
+    [keys] = folder.root.glob("state/**/keys.json")
+    assert ("model_call" in keys.read_text().split("\n")[0]) == bool(padding)
+    with keys.open("a") as file:
+        file.write('[["HSET", "agentd:ru')
+
+    outcome = folder.run(run_id, command="resume")
+    assert [result.rstrip(" .") for result in outcome["result"]] == [str(n) for n in range(30)]
+    assert outcome["model_calls"] == 30
+    assert len(model.requests) <= 30 + len(folder.events(kind="model_retry")) <= 34
 
 
 def test_finished_runs_leave_the_state_folder_and_paused_ones_stay(folder, model):

@@ -187,9 +187,7 @@ def test_a_redis_in_cluster_mode_is_refused(folder, tmp_path, has_slots):
 
 
 def test_a_user_without_info_works(folder, redis):
-    rights = ("on", ">secret", "~*", "&*", "+@all", "-@dangerous")
-    redis.client.execute_command("ACL", "SETUSER", "limited", *rights)
-    folder.env["AGENTD_REDIS_URL"] = redis.url.replace("//", "//limited:secret@")
+    folder.env["AGENTD_REDIS_URL"] = redis.url_of_a_limited_user()
     folder.service("worker")
     assert folder.agentd("run", folder.task()) == "ok\n"
     assert "may not run INFO" in folder.agentd("doctor")
@@ -200,4 +198,4 @@ def test_a_redis_6_on_the_path_is_passed_over(folder):
     (folder.root / "old/redis-server").chmod(0o755)
     folder.env["PATH"] = f"{folder.root / 'old'}:{folder.env['PATH']}"
     assert folder.run(folder.task())["result"] == "ok"
-    assert "kept in memory" not in folder.stderr
+    assert "stand-in" not in folder.stderr

@@ -1,12 +1,10 @@
-"""fakeredis on a Unix socket, for machines with no redis-server: `python -m … SOCKET FILE`.
+"""Serves fakeredis on a Unix socket: `python -m agentd_embedded.fake_redis SOCKET FILE`.
 
-It keeps its keys in memory, loads them from FILE, and saves them there on SIGTERM.
+agentd changes keys only through scripts. What they change is synced to FILE before any reply.
 """
 
 import asyncio
-import json
-import os
-import signal
+import hashlib
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +14,10 @@ import hiredis
 from fakeredis import FakeAsyncRedis, FakeServer
 from redis import ResponseError
 from redis.exceptions import NoScriptError
+
+from agentd_embedded.fake_redis.storage import Storage
+
+_RECORD_WRITES = Path(__file__).with_name("record_writes.lua").read_bytes()
 
 
 def _encode(reply: Any) -> bytes:
@@ -34,76 +36,57 @@ def _encode(reply: Any) -> bytes:
     return b"$%d\r\n%s\r\n" % (len(data), data)
 
 
-async def _relay(
-    server: FakeServer, reader: asyncio.StreamReader, out: asyncio.StreamWriter
-) -> None:
-    line = await FakeAsyncRedis(server=server, protocol=2).connection_pool.get_connection()  # type: ignore[no-untyped-call]
+class _Relay:
+    """Passes clients' commands to fakeredis, and its replies back."""
 
-    async def pass_replies() -> None:
+    def __init__(self, server: FakeServer, storage: Storage) -> None:
+        self._server, self._storage = server, storage
+        self._scripts: dict[bytes, bytes] = {}  # by their SHA-1
+
+    async def serve(self, reader: asyncio.StreamReader, out: asyncio.StreamWriter) -> None:
+        pool = FakeAsyncRedis(server=self._server, protocol=2).connection_pool
+        line = await pool.get_connection()  # type: ignore[no-untyped-call]
+        replies, commands = asyncio.create_task(self._pass_replies(line, out)), hiredis.Reader()
+        with suppress(ConnectionError):
+            while data := await reader.read(1 << 20):
+                commands.feed(data)
+                while command := commands.gets():
+                    await line.send_command(*self._recording_writes(command))
+        replies.cancel()
+        await line.disconnect()
+        out.close()
+
+    def _recording_writes(self, command: list[bytes]) -> list[bytes]:
+        match command:
+            case [b"EVAL", script, *arguments]:
+                self._scripts[hashlib.sha1(script).hexdigest().encode()] = script
+                return [b"EVAL", _RECORD_WRITES + script, *arguments]
+            case [b"EVALSHA", sha, *arguments] if sha in self._scripts:
+                return [b"EVAL", _RECORD_WRITES + self._scripts[sha], *arguments]
+        return command
+
+    async def _pass_replies(self, line: Any, out: asyncio.StreamWriter) -> None:
         while True:
             try:
-                out.write(_encode(await line.read_response(timeout=float("inf"))))
+                reply = await line.read_response(timeout=float("inf"))
             except ResponseError as error:
-                out.write(_encode(error))
-
-    replies, commands = asyncio.create_task(pass_replies()), hiredis.Reader()
-    with suppress(ConnectionError):
-        while data := await reader.read(1 << 20):
-            commands.feed(data)
-            while command := commands.gets():
-                await line.send_command(*command)
-    replies.cancel()
-    await line.disconnect()
-    out.close()
+                reply = error
+            try:
+                self._storage.save_changes()
+            except OSError as error:  # as Redis does, since it would acknowledge what is not saved
+                sys.exit(f"The keys cannot be saved: {error}")
+            out.write(_encode(reply))
 
 
-async def _commands_that_rebuild(redis: Any) -> list[list[Any]]:
-    commands: list[list[Any]] = []
-    for key in await redis.keys():
-        if await redis.pttl(key) >= 0:
-            continue  # receipts and back-offs mean nothing after a restart
-        match await redis.type(key):
-            case "string":
-                commands.append(["SET", key, await redis.get(key)])
-            case "list":
-                commands.append(["RPUSH", key, *await redis.lrange(key, 0, -1)])
-            case "set":
-                commands.append(["SADD", key, *await redis.smembers(key)])
-            case "hash":
-                commands.append(["HSET", key, *_flat(await redis.hgetall(key))])
-            case "zset":
-                scored = await redis.zrange(key, 0, -1, withscores=True)
-                commands += [["ZADD", key, score, member] for member, score in scored]
-            case "stream":
-                entries = await redis.xrange(key)
-                commands += [["XADD", key, id, *_flat(fields)] for id, fields in entries]
-                for group in await redis.xinfo_groups(key):
-                    commands.append(["XGROUP", "CREATE", key, group["name"], 0, "MKSTREAM"])
-                    for held in await redis.xpending_range(key, group["name"], "-", "+", 10**6):
-                        reader = ["GROUP", group["name"], held["consumer"]]
-                        commands.append(["XREADGROUP", *reader, "COUNT", 1, "STREAMS", key, ">"])
-    return commands
-
-
-def _flat(fields: dict[str, str]) -> list[str]:
-    return [part for pair in fields.items() for part in pair]
-
-
-async def _serve(socket: str, saved: Path) -> None:
-    server, stopping = FakeServer(), asyncio.Event()
-    redis: Any = FakeAsyncRedis(server=server, protocol=2, decode_responses=True)
-    for command in json.loads(saved.read_bytes()) if saved.exists() else []:
-        await redis.execute_command(*command)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
-    await asyncio.start_unix_server(lambda r, w: _relay(server, r, w), socket)
-    await stopping.wait()
-    draft = saved.with_suffix(".new")
-    with draft.open("w") as file:
-        json.dump(await _commands_that_rebuild(redis), file)
-        file.flush()
-        os.fsync(file)
-    draft.replace(saved)
-    os._exit(0)  # without waiting for the connections that are still open
+async def _serve(socket: str, file: Path) -> None:
+    server = FakeServer()
+    storage = Storage(server, file)
+    try:
+        storage.load()
+    except (ValueError, ResponseError) as error:
+        sys.exit(f"The append only file {file.name} cannot be read: {error}")
+    listening = await asyncio.start_unix_server(_Relay(server, storage).serve, socket)
+    await listening.serve_forever()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""fakeredis as a durable server, for machines with no redis-server."""
