@@ -140,10 +140,16 @@ def test_without_redis_server_a_run_still_pauses_resumes_and_shows(folder, model
 @pytest.mark.parametrize("padding", [0, 40_000], ids=["appended", "rewritten"])
 def test_without_redis_server_a_power_cut_loses_no_reply(folder, model, padding):
     folder.env["PATH"] = str(Path(AGENTD).parent)
-    model.script = lambda request: request.task.split("|")[1] + " " * padding + "."
+    power_is_back = threading.Event()
+
+    def script(request):
+        item = request.task.split("|")[1]
+        return Say(f"{item}{' ' * padding}.", until=power_is_back if int(item) >= 20 else None)
+
+    model.script = script
     step = "{name: s, for_each: '${{ range(30) }}', prompt: '|${{ item }}|', max_parallel: 4}"
     process = folder.start("run", folder.write("f.yaml", f"steps: [{step}]"), "--quiet")
-    eventually(lambda: len(folder.events(kind="model_call")) >= 20)
+    eventually(lambda: len(folder.events(kind="model_call")) == 20 and len(model.requests) == 24)
     run_id = run_id_in(folder)
     process.kill()
     eventually(lambda: not processes_naming(run_id))
@@ -152,10 +158,11 @@ def test_without_redis_server_a_power_cut_loses_no_reply(folder, model, padding)
     with keys.open("a") as file:
         file.write('[["HSET", "agentd:ru')
 
+    power_is_back.set()
     outcome = folder.run(run_id, command="resume")
     assert [result.rstrip(" .") for result in outcome["result"]] == [str(n) for n in range(30)]
     assert outcome["model_calls"] == 30
-    assert len(model.requests) <= 30 + len(folder.events(kind="model_retry")) <= 34
+    assert len(model.requests) == 34  # the four that were under way are made again
 
 
 def test_finished_runs_leave_the_state_folder_and_paused_ones_stay(folder, model):
