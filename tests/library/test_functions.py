@@ -130,6 +130,38 @@ async def test_each_client_gets_the_calls_of_its_own_runs(in_a_cluster, model):
         assert await asyncio.gather(ask(a, "a"), ask(b, "b")) == [{"a"}, {"b"}]
 
 
+async def test_a_function_that_a_client_adds_later_gets_its_first_call(in_a_cluster, model):
+    def agent_of(owner):
+        def whose() -> str:
+            return owner
+
+        return Agent("Go.", tools=[whose], model=MODEL)
+
+    model.script = lambda request: texts(request)[0] if request.step else call("whose")
+    async with Client.connect(tools=[fine]) as a, Client.connect() as b:
+        for client, owner in ((b, "b"), (a, "a")):
+            assert (await (await client.submit(agent_of(owner))).result()).result == owner
+
+
+BLOCKS_ITS_LOOP = f"""
+import time, agentd
+
+@agentd.tool(read_only=True)
+async def slow() -> str:
+    print("called")
+    time.sleep(10)  # longer than a claim lasts
+    return "returned"
+
+print(agentd.run(agentd.Agent("Go.", tools=[slow], model="{MODEL}")).result)
+"""
+
+
+async def test_a_function_that_blocks_the_loop_runs_once(in_a_cluster, folder, model, python):
+    model.script = lambda request: texts(request)[0] if request.step else call("slow")
+    printed = await asyncio.to_thread(folder.finish, python("-c", BLOCKS_ITS_LOOP), seconds=60)
+    assert printed.split() == ["called", "returned"]
+
+
 DIES_IN_ITS_CALLS = f"""
 import asyncio, os, sys, agentd
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from agentd.actors.functions import FunctionCall
 from agentd.errors import AgentdError
 from agentd.store import bell
+from agentd.store.blocked_loop import excused_while_blocked
 from agentd.store.connection import Connection
 from agentd.store.encoding import json_text
 from agentd.store.refusals import LeaseLost
@@ -38,6 +39,7 @@ class FunctionServer:
         self._concurrency, self._on_tick = min(concurrency, MOST_AT_ONCE), on_tick
         self._running: dict[asyncio.Task[None], FunctionCall] = {}
         self._has_news = asyncio.Event()
+        functions.on_new.append(self._has_news.set)  # Redis has to know before the first call
         self._shutting_down = False
         self._next_renewal = 0.0
 
@@ -47,7 +49,13 @@ class FunctionServer:
         self._has_news.set()
 
     async def serve(self) -> None:
-        await self._functions.is_not_empty.wait()
+        while not self._functions.by_name:
+            await self._has_news.wait()
+            self._has_news.clear()
+        with excused_while_blocked(self._redis):
+            await self._serve()
+
+    async def _serve(self) -> None:
         listening = asyncio.create_task(
             bell.listen(self._redis, "agentd:functions", self._has_news.set)
         )

@@ -1,6 +1,5 @@
 """The Python functions whose calls this process runs."""
 
-import asyncio
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -25,7 +24,7 @@ class Servable(Protocol):
 class ServedFunctions:
     def __init__(self) -> None:
         self.by_name: dict[str, Servable] = {}
-        self.is_not_empty = asyncio.Event()
+        self.on_new: list[Callable[[], object]] = []  # each is called when a name is added
 
     def specs(self) -> list[FunctionSpec]:
         return [function.spec for function in self.by_name.values()]
@@ -33,9 +32,12 @@ class ServedFunctions:
     def add(self, functions: Iterable[Servable]) -> None:
         for function in functions:
             name = function.spec.name
-            if self.by_name.setdefault(name, function).code != function.code:
+            if name not in self.by_name:
+                self.by_name[name] = function
+                for tell in self.on_new:
+                    tell()
+            elif self.by_name[name].code != function.code:
                 raise AgentdError(
                     f'Two functions are named "{name}", and a call finds its function by name.'
                     " Rename one. To give a function values for one run, pass `data` to `submit`."
                 )
-            self.is_not_empty.set()

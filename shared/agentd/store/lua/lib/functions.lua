@@ -14,6 +14,10 @@ do
     return 'agentd:functions:' .. client
   end
 
+  local function excuse_of(client)
+    return served_by(client) .. ':blocked'
+  end
+
   function Functions.get(actor, id, field)
     return call('HGET', key(actor, 'call'), id .. ' ' .. field)
   end
@@ -55,6 +59,19 @@ do
   function Functions.renew(actor, id)
     Functions.set(actor, id, 'deadline', digits(NOW + CLAIM_MS))
     if Functions.is_awaited(actor, id) then Timers.set(actor, 'alarm', CLAIM_MS) end
+  end
+
+  function Functions.excuse(client)
+    call('SET', excuse_of(client), 'yes', 'PX', SERVER_MS)
+    call('PEXPIRE', served_by(client), SERVER_MS)
+  end
+
+  -- The milliseconds for which the claim on that call still holds, or nil if it has none.
+  function Functions.claim_left_ms(actor, id)
+    local deadline = Functions.get(actor, id, 'deadline')
+    if not deadline then return nil end
+    local excused_ms = call('PTTL', excuse_of(Functions.get(actor, id, 'server')))
+    return math.max(deadline - NOW, excused_ms, Workers.grace_ms())
   end
 
   function Functions.announce(names)

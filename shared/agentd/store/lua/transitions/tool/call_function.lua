@@ -6,10 +6,9 @@
 do
   -- The milliseconds until the call needs another look, or nil if it is lost.
   local function advance(actor, wanted, repeatable)
-    local deadline = Functions.get(actor, wanted.id, 'deadline')
-    local left_ms = deadline and math.max(deadline - NOW, Workers.grace_ms())
+    local left_ms = Functions.claim_left_ms(actor, wanted.id)
     if left_ms and left_ms > 0 then return left_ms end
-    if deadline and not repeatable then return nil end
+    if left_ms and not repeatable then return nil end
     return Functions.offer(actor, wanted)
   end
 
