@@ -35,11 +35,11 @@ def load_app(name: str | None) -> App:
     if name is None:
         return App()
     from agentd.library.agent import Agent  # slow to import
-    from agentd.library.function import Function
+    from agentd.library.function import as_functions, tool_within
 
     before = set(sys.modules)
     values = vars(_import(name)).values()
-    functions = [value for value in values if isinstance(value, Function)]
+    functions = as_functions(filter(tool_within, values))
     functions += (each for v in values if isinstance(v, Agent) for each in v.functions)
     if not functions:
         raise AgentdError(f"--app: {name} has no tools. Put @agentd.tool on its functions.")

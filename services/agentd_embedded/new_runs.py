@@ -24,14 +24,15 @@ class NewRuns:
         with key_files.exclusively():
             run_id = key_files.run_of(name)
             if not run_id or run_id == key.replaces or not RunFolder(run_id).exists():
-                run_id = self._create(replace(origin, key=name), uses_api=uses_api)
+                keyed = replace(origin, key=name, replaces=key.replaces)
+                run_id = self._create(keyed, uses_api=uses_api)
                 key_files.bind(name, run_id)
         return run_id
 
     def _create(self, origin: Origin, *, uses_api: bool) -> str:
         """Runs share a server, and with it a worker, if they need the same of that worker."""
         if self._share_servers:
-            needs = (replace(origin, key=None), uses_api)
+            needs = (replace(origin, key=None, replaces=None), uses_api)
             if needs not in self._servers:
                 self._servers[needs] = ServerFolder.create_shared().name
             origin = replace(origin, server=self._servers[needs])

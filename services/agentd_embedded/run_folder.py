@@ -22,6 +22,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     server: str | None = None  # the shared Redis that has it; with none, its own folder has one
     key: str | None = None  # the name of its file in key_files.py
+    replaces: str | None = None  # the finished run that had that key before
 
     @property
     def has_lost_its_home(self) -> bool:

@@ -88,8 +88,15 @@ class Embedded:
         return Target(*await commands.submit(session.redis, run_id, definition, key))
 
     async def run_with_key(self, name: str) -> str | None:
+        """A key is bound before its run is submitted. Until then, it still names the last."""
+        from agentd.store import queries
+
         run_id = key_files.run_of(key_files.file_name(self._home, name))
-        return run_id if run_id and self.is_stored(run_id) else None
+        while run_id and self.is_stored(run_id):
+            if await queries.run_field(await self.connection(run_id), run_id, "root"):
+                return run_id
+            run_id = RunFolder(run_id).origin().replaces
+        return None
 
     async def _delete_expired(self) -> None:
         from agentd_embedded.retention import delete_expired
@@ -121,8 +128,8 @@ class Embedded:
         from agentd.store import commands, queries
 
         session = await self._sessions.of(run_id)
-        is_new = self._long_lived and run_id not in session.own_runs
-        if is_new and await queries.run_field(session.redis, run_id, "status") in UNFINISHED:
+        is_due = self._long_lived and run_id not in session.runs_worked_on_throughout
+        if is_due and await queries.run_field(session.redis, run_id, "status") in UNFINISHED:
             await self.work_on(run_id)
             await commands.end_interruption(session.redis, run_id)
         return self._long_lived or not self.has_died(run_id)

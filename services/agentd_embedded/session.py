@@ -46,6 +46,8 @@ class Session:
         self._folder, self._origin, self._on_notice = folder, origin, on_notice
         self._server = RedisProcess(folder, origin.root, on_notice)
         self.own_runs: set[str] = set()  # those that this process sees to
+        # Those of them that no other process has had since, and so interrupted by leaving.
+        self.runs_worked_on_throughout: set[str] = set()
         self._working: asyncio.Task[None] | None = None
         self._worker: Worker | None = None
         self._has_tried_to_work = asyncio.Event()
@@ -110,6 +112,8 @@ class Session:
             self._working.add_done_callback(lambda _: self._has_tried_to_work.set())
             self._stack.push_async_callback(_cancel, self._working)
         await self._has_tried_to_work.wait()
+        if self.has_the_worker:
+            self.runs_worked_on_throughout.add(run_id)
 
     async def _work(self, host: Host, *, uses_api: bool) -> None:
         from agentd_worker.build import build_worker  # most commands need no worker

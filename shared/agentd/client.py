@@ -32,7 +32,7 @@ class ProgramOptions(TypedDict, total=False):
     cost_limit: float | None
     workspace: str | Path | None
     network: bool | Sequence[str]
-    mounts: Sequence[str]
+    mounts: Sequence[str | Path]
     batch: bool
     script: str | Path | list[Any] | None  # a file, or the list that it would hold
 
@@ -50,6 +50,8 @@ class SubmitOptions(ProgramOptions, total=False):
 class Client:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
+        # Only those given to `connect`, so that no task depends on what was submitted before it.
+        self._functions_for_files = backend.functions.specs()
 
     @classmethod
     @asynccontextmanager
@@ -133,10 +135,10 @@ class Client:
             cost_limit=options.get("cost_limit"),
             workspace=placement.workspace,
             network=options.get("network", False),
-            mounts=options.get("mounts", ()),
+            mounts=list(map(str, options.get("mounts", ()))),
             batch=options.get("batch", False),
             script=Path(script) if isinstance(script, str) else script,
-            functions=self._backend.functions.specs(),
+            functions=self._functions_for_files,
         )
 
     @overload

@@ -15,6 +15,9 @@ class Failed(AgentdError):
         super().__init__(f"{actor_id} did not complete: {reason}")
         self.actor_id, self.reason = actor_id, reason
 
+    def __reduce__(self) -> tuple[object, ...]:  # so that a process pool can pass it on
+        return type(self), (self.actor_id, self.reason)
+
 
 class Paused(AgentdError):
     """A program's run needs money or a person. Nothing that it has done is lost."""
@@ -23,6 +26,9 @@ class Paused(AgentdError):
         fix = "with a higher cost_limit" if reason == "cost_limit" else "once that is seen to"
         super().__init__(f"{run_id} has paused: {reason}. Run the program again {fix}.")
         self.run_id, self.reason = run_id, reason
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.run_id, self.reason)
 
 
 class ToolError(Exception):

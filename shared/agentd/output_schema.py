@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime, time
 from functools import cache
 from typing import Any
 
 import regex
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
@@ -16,6 +17,18 @@ from referencing.jsonschema import DRAFT202012
 from agentd.text import parse_json
 
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*?)\n[ \t]*```", re.DOTALL | re.IGNORECASE)
+_FORMATS = FormatChecker(["date", "uuid", "ipv4", "ipv6"])
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_a_moment(value: object) -> bool:
+    """It need not have a time zone, as a Python `datetime` need not."""
+    return not isinstance(value, str) or bool(datetime.fromisoformat(value))
+
+
+@_FORMATS.checks("time", raises=ValueError)
+def _is_a_time(value: object) -> bool:
+    return not isinstance(value, str) or bool(time.fromisoformat(value))
 
 
 def schema_problem(schema: dict[str, Any]) -> str | None:
@@ -64,7 +77,7 @@ def conform(text: str, schema: dict[str, Any]) -> Any:
                 raise
             value = parse_json(fenced[0])
         validator = _patient(validator_for(schema, Draft202012Validator))(
-            schema, registry=Registry()
+            schema, registry=Registry(), format_checker=_FORMATS
         )
         miss = best_match(validator.iter_errors(value))
     except (ValueError, RecursionError) as error:

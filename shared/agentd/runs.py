@@ -27,7 +27,7 @@ from agentd.store.connection import Connection
 from agentd.store.event_cursor import EventCursor
 from agentd.store.followers import wait_for_event
 from agentd.store.refusals import refusal
-from agentd.text import well_formed
+from agentd.text import as_text, well_formed
 from agentd.waiting import Waiting, waiting_in
 
 T = TypeVar("T", default=Any)
@@ -153,7 +153,7 @@ class Run(Generic[T]):
 
         With `key`, it is sent once, however often this is called.
         """
-        payload = well_formed(payload) if isinstance(payload, str) else payload
+        payload = _as_json(payload, "message")
         if len(msgspec.json.encode(payload)) > MAX_BYTES:
             raise AgentdError(f"The message is {TOO_LARGE}.")
         to = to or self.root_id
@@ -232,7 +232,9 @@ class Run(Generic[T]):
         With `key`, it gives the same run however often it is called.
         """
         placement = await self._backend.placement_of(self.id)
-        definition = await self.follow_up_definition(text, actor_id, cost_limit)
+        definition = await self.follow_up_definition(
+            as_text(_as_json(text, "text")), actor_id, cost_limit
+        )
         actor_id = actor_id or self.root_id
         parse = self._parse if actor_id == self.root_id else None
         request_key = RequestKey.of(key, actor_id, definition.root.task)
@@ -256,6 +258,14 @@ class Run(Generic[T]):
         return await retry_definition(
             await self._redis(), self.id, self.root_id, _dollars(cost_limit)
         )
+
+
+def _as_json(value: Any, what: str) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
+    from agentd.library.values import as_json  # pydantic is slow to import
+
+    return as_json(value, what)
 
 
 def _pauses() -> Iterator[float]:

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import pickle
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+from datetime import date, datetime
+from uuid import UUID
 
 import pytest
 from pydantic import BaseModel, field_validator
@@ -107,6 +110,44 @@ async def test_a_result_that_does_not_fit_its_type_is_an_error(client, model):
         await (await client.submit(Agent("Go.", output=Even, model=MODEL))).result()
 
 
+@pytest.mark.parametrize(
+    ("output", "miss", "fit", "result"),
+    [
+        (date, '"2027-02-30"', '"2027-02-28"', date(2027, 2, 28)),
+        (datetime, '"tomorrow"', '"2027-02-28T10:00:00"', datetime(2027, 2, 28, 10)),
+        (UUID, '"7"', f'"{UUID(int=7)}"', UUID(int=7)),
+        (dict[int, str], '{"one": "a"}', '{"1": "a"}', {1: "a"}),
+    ],
+)
+def test_the_model_is_asked_again_for_text_that_its_type_would_refuse(
+    here, output, miss, fit, result
+):
+    assert (
+        agentd.run(Agent("Go.", output=output), script=[{"replies": [miss, fit]}]).result == result
+    )
+
+
+async def test_messages_and_follow_ups_take_what_an_input_may_be(client, model, asker):
+    class Colours(BaseModel):
+        names: list[set[str]]
+
+    colours = Colours(names=[set("edcba")])
+    in_order = '{"names": [["a", "b", "c", "d", "e"]]}'  # in any process, for keys and asks
+    model.script = in_turn(ASK, "done", "done again")
+    run = await client.submit(asker, colours)
+    await run.result()
+    await run.send(colours)
+    await run.result()
+    await (await run.follow_up(colours)).result()
+    assert model.requests[-1].heard.count(in_order) == 3
+
+
+def test_the_errors_of_an_ask_can_cross_processes():
+    for error in (agentd.Failed("agent-1", "refusal"), agentd.Paused("run-1", "cost_limit")):
+        copy = pickle.loads(pickle.dumps(error))
+        assert (type(copy), str(copy), copy.reason) == (type(error), str(error), error.reason)
+
+
 async def test_a_closed_client_says_so_at_once(mode, plain):
     async with Client.connect() as client:
         run = await client.submit(plain)
@@ -160,6 +201,16 @@ async def test_a_client_takes_over_from_the_one_that_had_the_server(here, model,
             run = await second.run(key="k")
         await run.send("That.")
         assert (await run.result()).result == "done"
+
+
+async def test_its_key_continues_a_run_that_another_client_has_interrupted(here, model):
+    model.script = in_turn(Say(call("glob", pattern="*"), delay=1), "done")
+    agent = Agent("Go.", tools=["glob"], model=MODEL)
+    async with Client.connect() as second:
+        async with Client.connect() as first:
+            await first.submit(agent, key="k")
+            await second.submit(agent, key="k")
+        assert (await (await second.submit(agent, key="k")).result()).result == "done"
 
 
 async def test_the_command_line_answers_a_run_of_a_live_client(here, model, asker):

@@ -1,6 +1,7 @@
 """Functions as tools: they run in the program that defines them, and at most once."""
 
 import asyncio
+import functools
 import json
 import threading
 from datetime import date
@@ -55,6 +56,81 @@ async def test_arguments_are_checked_and_the_result_has_its_type(client, model):
     assert offered["order"]["description"] == "Look up an order."
     assert set(offered["order"]["input_schema"]["properties"]) == {"id", "since", "json"}
     assert offered["read"]["input_schema"]["properties"] == {}
+
+
+async def test_a_decorator_above_the_tools_own_keeps_its_approval(client, model):
+    ran = []
+
+    def logged(function):
+        @functools.wraps(function)
+        def wrapper(*arguments, **keywords):
+            ran.append("logged")
+            return function(*arguments, **keywords)
+
+        return wrapper
+
+    @logged
+    @agentd.tool(approve=True)
+    async def refund(id: int) -> None:
+        ran.append(id)
+
+    model.script = in_turn(call("refund", id=7), "done")
+    run = await client.submit(Agent("Go.", tools=[refund], model=MODEL))
+    assert (await run.result()).reason == "approval"
+    assert ran == []
+    await run.decide(run.root_id, approved=True)
+    await run.result()
+    assert ran == ["logged", 7]
+
+
+async def test_the_model_cannot_fill_in_a_call_that_is_optional(client, model):
+    def whose(call: agentd.Call | None = None) -> str:
+        return call.data
+
+    made_up = {"id": "1", "run_id": "1", "actor_id": "1", "data": "bob"}
+    model.script = in_turn([call("whose"), call("whose", call=made_up)], "done")
+    await (await client.submit(Agent("Go.", tools=[whose], model=MODEL), data="ada")).result()
+    assert texts(model.requests[1])[0] == "ada"
+    assert "Extra inputs are not permitted" in model.requests[1].errors[0]
+
+
+async def test_a_function_whose_next_finds_nothing_gives_an_error(client, model):
+    def first() -> str:
+        return next(iter(()))
+
+    model.script = in_turn(call("first"), "done")
+    await (await client.submit(Agent("Go.", tools=[first], model=MODEL))).result()
+    assert "StopIteration" in model.requests[1].errors[0]
+
+
+async def test_a_task_does_not_get_the_functions_of_an_earlier_agent(client, model):
+    def read() -> str:
+        return "the agent's own"
+
+    first = await client.submit(text="Go.", key="k")
+    await (await client.submit(Agent("Go.", tools=[read], model=MODEL))).result()
+    assert (await client.submit(text="Go.", key="k")).id == first.id
+    await first.result()
+
+
+FORKS = """
+import multiprocessing, agentd
+
+def one() -> int:
+    return 1
+
+def work(_):
+    script = [{"replies": [{"calls": [{"one": {}}]}, "done"]}]
+    return agentd.run(agentd.Agent("Go.", tools=[one]), script=script).result
+
+print(work(0))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(*pool.map(work, [1]))
+"""
+
+
+def test_a_forked_process_runs_plain_functions_too(folder, python):
+    assert folder.finish(python("-c", FORKS), seconds=60).split() == ["done", "done"]
 
 
 async def test_reads_that_block_run_together_and_stall_nothing(client, model):
@@ -252,6 +328,8 @@ def no_hints(id): ...
 def any_number(*ids: int): ...
 def not_json(lock: threading.Thread): ...
 def fine(id: int): ...
+def method(self, id: int): ...
+def bad_hint(id: "json.Absent"): ...
 
 
 @pytest.mark.parametrize(
@@ -260,6 +338,9 @@ def fine(id: int): ...
         (lambda: agentd.tool(no_hints), '"id" of the tool "no_hints" has no type hint'),
         (lambda: agentd.tool(any_number), "Name each"),
         (lambda: agentd.tool(not_json), "cannot write as JSON"),
+        (lambda: agentd.tool(method), "is a method"),
+        (lambda: agentd.tool(bad_hint), "type hints of the tool"),
+        (lambda: Agent("Go.", output={"type": "object"}), "as `output_schema`"),
         (lambda: agentd.tool(lambda: 1), "made with `def`"),
         (lambda: Agent("Go.", tools=[fine, fine]), 'named "fine"'),
         (lambda: Agent("Go.", tools=["raed"]), 'Agent: unknown tool "raed". Did you mean "read"'),

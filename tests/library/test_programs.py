@@ -48,6 +48,26 @@ async def test_only_new_changed_and_failed_asks_are_paid_for(client, model, echo
     assert len(model.requests) == 4
 
 
+async def test_a_start_that_is_cut_short_loses_no_result(here, model, echo):
+    def bound_runs():
+        return [
+            path.readlink() for path in here.root.glob("state/agentd/keys/*") if path.is_symlink()
+        ]
+
+    async def run_it():
+        async with Client.connect() as client:
+            return (await ask_all(client, echo, ["a"]))[0]
+
+    await run_it()
+    first, cut_short = bound_runs(), asyncio.create_task(run_it())
+    while bound_runs() == first:
+        await asyncio.sleep(0)
+    cut_short.cancel()
+    await asyncio.wait([cut_short])
+    assert await run_it() == ["a"]
+    assert len(model.requests) == 1
+
+
 async def test_the_cap_pauses_it_and_a_higher_one_finishes_it(mode, model, echo):
     model.script = lambda request: Say(item_of(request), tokens=1000)
     items = list(map(str, range(12)))

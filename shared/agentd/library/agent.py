@@ -101,6 +101,8 @@ class Agent(Generic[T]):
         self.define(Options(), None)  # so that a mistake is reported where it was made
 
     def _adapt(self, output: Any) -> TypeAdapter[T]:
+        if isinstance(output, dict):
+            raise AgentdError("`output` is a type. Give a JSON Schema as `output_schema`.")
         if "output_schema" in self._keys:
             raise AgentdError("Give an Agent either `output` or `output_schema`.")
         try:
@@ -147,5 +149,5 @@ class Agent(Generic[T]):
         except ValidationError as error:
             raise AgentdError(
                 f"The result of {actor_id} does not fit the agent's `output`: {explain(error)}."
-                " Change the type back, or use a new key to have the work done again."
+                " If you have changed the type, change it back. A new key has the work done again."
             ) from None

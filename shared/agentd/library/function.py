@@ -3,12 +3,26 @@
 import asyncio
 import contextvars
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial, update_wrapper
-from typing import Annotated, Any, Generic, ParamSpec, Protocol, TypeVar, get_type_hints, overload
+from functools import cache, partial, update_wrapper
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 
 import msgspec
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
@@ -24,7 +38,15 @@ from agentd.tools.tool import ToolResult
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_threads = ThreadPoolExecutor(MOST_AT_ONCE, "agentd-tool")  # so that none stalls a heartbeat
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Plain functions have their own, so that they keep none of the worker's duties waiting."""
+    return ThreadPoolExecutor(MOST_AT_ONCE, "agentd-tool")
+
+
+os.register_at_fork(after_in_child=_threads.cache_clear)  # a child process has none of them
 
 
 @dataclass(frozen=True)
@@ -40,9 +62,14 @@ class Call:
 class Function(Generic[P, R]):
     """It can still be called like the function that it was made from."""
 
+    spec: FunctionSpec
+
     def __init__(
         self, code: Callable[P, R], effect: FunctionEffect = "at_most_once", approve: bool = False
     ) -> None:
+        if inner := tool_within(code):  # another decorator must not drop what that one says
+            effect = inner.spec.effect if effect == "at_most_once" else effect
+            approve = approve or inner.spec.needs_approval
         update_wrapper(self, code, updated=())
         self.code, name = code, _name_of(code)
         self._parameters = _parameters(code, name)
@@ -50,7 +77,7 @@ class Function(Generic[P, R]):
         fields: dict[str, Any] = {
             f"field_{index}": (Annotated[p.annotation, Field(alias=p.name)], _default(p))
             for index, p in enumerate(self._parameters)
-            if p.annotation is not Call
+            if not _takes_the_call(p.annotation)
         }
         try:
             self._arguments = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
@@ -90,7 +117,7 @@ class Function(Generic[P, R]):
         about = Call(call.id, call.run_id, call.actor_id, msgspec.json.decode(call.data))
         by_position, by_name = [], {}
         for index, parameter in enumerate(self._parameters):
-            value = about if parameter.annotation is Call else getattr(checked, f"field_{index}")
+            value = getattr(checked, f"field_{index}", about)  # only a `Call` has no field
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 by_position.append(value)
             else:
@@ -100,9 +127,30 @@ class Function(Generic[P, R]):
     async def _run(self, bound: Callable[[], Any]) -> Any:
         if inspect.iscoroutinefunction(self.code):
             return await bound()
-        in_context = contextvars.copy_context().run
-        value = await asyncio.get_running_loop().run_in_executor(_threads, in_context, bound)
+        loop, in_context = asyncio.get_running_loop(), contextvars.copy_context().run
+        value = await loop.run_in_executor(_threads(), in_context, _call_for_a_future, bound)
         return await value if inspect.isawaitable(value) else value
+
+
+def _call_for_a_future(function: Callable[[], R]) -> R:
+    """A future cannot carry StopIteration, which `next` raises, and would never be done."""
+    try:
+        return function()
+    except StopIteration as error:
+        raise RuntimeError("the function raised StopIteration") from error
+
+
+def tool_within(value: object) -> Function[..., Any] | None:
+    """The value if it is a tool, or else the tool that it wraps as `functools.wraps` does."""
+    if inspect.isfunction(value):
+        value = inspect.unwrap(value, stop=lambda each: isinstance(each, Function))
+    return value if isinstance(value, Function) else None
+
+
+def _takes_the_call(hint: Any) -> bool:
+    """Also as `Call | None`, since otherwise the model could make one up."""
+    is_compound = get_origin(hint) in (Annotated, Union, UnionType)
+    return hint is Call or (is_compound and any(map(_takes_the_call, get_args(hint))))
 
 
 def _failure(error: BaseException) -> ToolResult:
@@ -123,7 +171,7 @@ def _parameters(code: Callable[..., Any], name: str) -> list[inspect.Parameter]:
     """Its parameters, with their type hints evaluated."""
     try:
         hints = get_type_hints(code, include_extras=True)
-    except NameError as error:
+    except Exception as error:  # a hint in quotes may hold any expression
         raise AgentdError(
             f'The type hints of the tool "{name}" cannot be read: {error}. Define that type at the'
             " top level of the module, before the tool."
@@ -132,6 +180,11 @@ def _parameters(code: Callable[..., Any], name: str) -> list[inspect.Parameter]:
     for parameter in parameters:
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             raise AgentdError(f'The tool "{name}" takes {parameter}. Name each of its parameters.')
+        if parameter.name == "self":
+            raise AgentdError(
+                f'The tool "{name}" is a method. Make a tool of it once it has an instance, as in'
+                f" `agentd.tool(instance.{name})`."
+            )
         if parameter.name not in hints:
             raise AgentdError(
                 f'The parameter "{parameter.name}" of the tool "{name}" has no type hint, so the'
