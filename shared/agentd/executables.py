@@ -21,7 +21,7 @@ def find_programs(name: str, workspace: str) -> Iterator[str]:
     # An earlier run, in another workspace, may have written to a project's environment.
     for entry in sorted(search_path(workspace), key=_belongs_to_a_project):
         program = shutil.which(name, path=entry)
-        if program and not _is_inside(program, workspace):
+        if program and not is_inside(program, workspace):
             yield program
 
 
@@ -30,9 +30,10 @@ def _belongs_to_a_project(entry: str) -> bool:
     return parent.name == "node_modules" or os.access(parent / "pyvenv.cfg", os.F_OK)
 
 
-def _is_inside(program: str, workspace: str) -> bool:
+def is_inside(file: str, workspace: str) -> bool:
+    """Whether an actor could replace it, or a folder on the way to it."""
     if workspace == "/":  # nothing lies outside, and the folders on PATH are read-only to actors
         return False
-    path = Path(program)
+    path = Path(file)
     steps = (path, path.resolve(), *(parent.resolve() for parent in path.parents))
     return any(step.is_relative_to(workspace) for step in steps)

@@ -210,7 +210,7 @@ class Sandbox(ExitStack):
     def _set_up_git(self) -> None:
         settings = {
             ".gitconfig": inner_git.user_config(self._workspace, self._site.git),
-            ".config/git/ignore": inner_git.ignore_rules(self._hidden_files),
+            ".config/git/ignore": inner_git.ignore_rules(self._hidden_files, self._site.git),
         }
         for name, content in settings.items():
             self._bind("--file", self._in_memory(content), f"{HOME}/{name}")
