@@ -170,12 +170,13 @@ class Workspace:
 def about_shared_folders(workspace: Workspace, output: str) -> list[str]:
     """A line for a command that may have failed at what its private copy shares."""
     shared = sorted(path for path in workspace.paths_apart if workspace.access(path) == Access.READ)
-    if not shared or not re.search("read-only file system", output, re.IGNORECASE):
+    if not shared or not re.search("read-only file system|resource busy", output, re.IGNORECASE):
         return []
     named = ", ".join(shared[:5])
     return [
         f"[Read-only, since your private copy shares them with other actors: {named}."
-        " Nothing can be installed or committed here. Say in your answer what is needed.]"
+        " Nothing can be installed or committed here, and no folder that holds them can be moved or"
+        " removed. Say in your answer what is needed.]"
     ]
 
 
