@@ -135,3 +135,57 @@ def test_the_migration_example_runs_with_its_script(folder):
     assert [
         e for e in folder.events(kind="actor_send") if e["payload_summary"].startswith("verify")
     ]
+
+
+def shell_steps(project, *commands):
+    steps = [{"name": f"s{n}", "shell": command} for n, command in enumerate(commands)]
+    return project.write("flow.yaml", json.dumps({"steps": steps}))
+
+
+def test_a_retry_also_keeps_what_its_steps_built_and_installed(project):
+    project.repository({".gitignore": "*.local\nbuild\nnode_modules\n"})
+    made = "x.local build/out node_modules/package"
+    make = f"mkdir build node_modules; echo made | tee {made} > a"
+    use = f"git config user.name | grep -q Other; cat {made} > seen"
+    failed = project.run(shell_steps(project, make, use), "--branch", "fix", code=1)
+    project.git("config", "user.name", "Other")
+    project.run(failed["run_id"], command="retry")
+    assert changes_on(project, "fix") == ["M", "a", "A", "seen"]
+    assert project.git("show", "fix:seen") == "made\n" * 3
+    assert "+made" in project.agentd("diff", failed["run_id"])
+
+
+def test_it_has_nothing_untracked_and_keeps_a_submodule_that_is_not_set_up(project):
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
+    project.git("commit", "-qm", "a submodule")
+    (project.path / "module").mkdir()
+    for clone in ("clone", "clone.local"):
+        project.git("init", "-q", clone)
+        project.write(f"{clone}/file", "mine")
+    project.write(".gitignore", "*.local\nnotes\n")
+    project.write("notes", "private\n")
+    work = "ls -d clone* > seen; echo run >> notes; touch module/file || true"
+    project.run(shell_steps(project, work), "--branch", "fix")
+    assert changes_on(project, "fix") == ["A", "notes", "A", "seen"]
+    assert project.git("show", "fix:notes", "fix:seen") == "run\nclone.local\n"
+
+
+def test_continue_edits_a_file_that_only_the_branch_tracks(project, model):
+    project.repository({"sub/kept.local": "one\n"})
+    model.script = in_turn(bash("mv sub moved"), "done")
+    first = project.run(project.task(), "--branch", "fix")
+    model.script = in_turn(bash("echo two >> moved/kept.local"), "done")
+    project.run(first["run_id"], "More.", command="continue")
+    assert project.git("show", "fix:moved/kept.local") == "one\ntwo\n"
+
+
+def test_it_follows_the_users_global_settings(project, model):
+    config = project.root / "gitconfig"
+    config.write_text('[core]\nautocrlf = input\n[filter "lfs"]\nclean = cat\n')
+    project.env["GIT_CONFIG_GLOBAL"] = str(config)
+    flow = shell_steps(project, "printf 'x\\r\\n' > new")
+    project.run(flow, "--branch", "fix")
+    assert project.git("cat-file", "-s", "fix:new") == "2\n"
+    project.repository({".gitattributes": "# a filter=lfs\n*.psd filter=lfs -text\n"})
+    project.agentd("run", flow, "--branch", "other", code=2)
+    assert '*.psd needs the filter "lfs"' in project.stderr

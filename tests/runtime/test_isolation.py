@@ -298,3 +298,37 @@ async def test_without_the_sandbox_no_command_runs_in_a_copy(idle_stack, model, 
     await idle_stack.run(isolation="scratch")
     assert "Only the sandbox" in model.requests[-1].errors[0]
     assert not (folder.path / "a").exists()
+
+
+@pytest.mark.parametrize(
+    ("by_parent", "by_child", "told"),
+    [
+        ("mv a p", "mv a c", "a: renamed to c by you, and renamed to p meanwhile"),
+        ("rm a", "mv a c", "a: renamed to c by you, and deleted meanwhile"),
+        ("mv a p", "rm a", "a: deleted by you, and renamed to p meanwhile"),
+        ("mv a same", "mv a same", None),
+        ("rm a", "rm a; echo unlike > c", None),
+    ],
+)
+async def test_a_file_that_the_sides_send_to_different_places_is_a_conflict(
+    overtaken, folder, model, by_parent, by_child, told
+):
+    folder.write("a", LINES)
+    assert (await overtaken(by_parent, by_child))["status"] == "completed"
+    heard = heard_by(model, "CHILD")
+    assert told in heard if told else "conflict: " not in heard
+
+
+async def test_dependencies_can_be_installed_afresh_while_a_copy_shares_them(overtaken, folder):
+    folder.write("node_modules/a", "old")
+    await overtaken(
+        "rm -r node_modules; mkdir node_modules; echo new > node_modules/a",
+        "touch node_modules/.cache/c; cp node_modules/a seen",
+    )
+    assert folder.read("seen") == "new\n"
+    assert not (folder.path / "node_modules/.cache/c").exists()
+
+
+async def test_a_command_that_cannot_move_shared_dependencies_is_told_why(use, folder):
+    folder.write("web/node_modules/a", "")
+    assert "can be moved" in (await use(bash("mv web app"), isolation="worktree"))[0]

@@ -58,9 +58,10 @@ class Repositories:
         position = bisect_left(tracked, prefix)
         return position < len(tracked) and tracked[position].startswith(prefix)
 
-    def tracked(self, top: Path) -> list[str]:
-        """The sorted paths of a repository's index."""
-        return _tracked(self._git.program, top, stamp_of(git_folder_of(top) / "index"))
+    def tracked(self, top: Path, index: Path | None = None) -> list[str]:
+        """The sorted paths of a repository's index, or of a copy of that."""
+        index = index or git_folder_of(top) / "index"
+        return _tracked(self._git.program, top, index, stamp_of(index))
 
     def head(self, top: Path) -> str | None:
         """The commit that is checked out."""
@@ -99,9 +100,10 @@ class Repositories:
 
 
 @lru_cache(maxsize=16)
-def _tracked(program: str | None, top: Path, index: Stamp) -> list[str]:
+def _tracked(program: str | None, top: Path, index: Path, stamp: Stamp) -> list[str]:
+    git = Git(program, str(top)).at(str(top), GIT_INDEX_FILE=str(index))
     with suppress(GitError):
-        return sorted(Git(program, str(top)).names("ls-files", "-z"))
+        return sorted(git.names("ls-files", "-z"))
     return []
 
 

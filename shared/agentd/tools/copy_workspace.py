@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 from agentd.changes.calls import Mark
 from agentd.changes.copies.git_state import git_files
-from agentd.changes.copies.layout import lies_in
+from agentd.changes.copies.layout import lies_in, make_mount_point
 from agentd.changes.copies.overlay import NeedsFullCopy
-from agentd.changes.copies.record import BRANCH, WORKSPACE
+from agentd.changes.copies.record import WORKSPACE
 from agentd.errors import AgentdError, ToolError
 from agentd.protection.new_repositories import disarm
-from agentd.protection.repositories import git_folder_of, top_of
 from agentd.protection.rules import Protections, Reason
 from agentd.tools.copy_view import CopyProtections, CopyView
 from agentd.tools.run_workspace import RunWorkspace, known_repositories
@@ -36,18 +34,13 @@ class CopyWorkspace:
         copies, layout = self._run.copies, self._record.base
         folders = {holder: copies.folder_of(holder) for holder in set(layout.shared.values())}
         owners = {path: folders[holder] for path, holder in layout.shared.items()}
-        owners |= dict.fromkeys([".", *layout.caches], self._site.folder)
-        return CopyView(self._run.site.folder, owners, self._overlay, cache(self._git_files))
-
-    def _git_files(self) -> dict[Path, bytes]:
-        """Git compares with the commit that the copy began at, whatever the user does meanwhile."""
-        branch, top = self._run.copies[BRANCH], top_of(Path(self._run.site.folder))
-        if not top or not branch.exists() or not (commits := branch.record().commits):
-            return git_files(self._record.base.git, self._run.site, self._run.copies.home)
-        return {
-            git_folder_of(top) / "HEAD": f"{commits.start}\n".encode(),
-            git_folder_of(top) / "index": (branch.place / "index").read_bytes(),
-        }
+        for path in layout.caches:
+            holder = owners.get(path.rpartition("/")[0])  # the user may have installed afresh
+            if not holder or make_mount_point(holder, path):
+                owners[path] = self._site.folder
+        owners["."] = self._site.folder
+        shown_to_git = cache(partial(git_files, layout.git, self._run.site, copies.home))
+        return CopyView(self._run.site.folder, owners, self._overlay, shown_to_git)
 
     def protections(self, *, fresh: bool) -> Protections:
         """The copy's own, and within what it shares, those of the workspace."""

@@ -3,7 +3,8 @@
 import os
 import stat
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from agentd.changes.copies.layout import copyable
 from agentd.changes.copies.overlay import remove_whiteouts, showing_through, writable
 from agentd.changes.copies.record import Filling, Layout
 from agentd.changes.copies.site import CopySite
-from agentd.changes.entries import Entry, compare
+from agentd.changes.entries import Changes, Entry, compare
 from agentd.changes.journal import Pin
 from agentd.changes.periods import find_readable, locate_pins
 from agentd.changes.snapshot import Found, Snapshot
@@ -42,13 +43,20 @@ def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
             (top / path).chmod(stat.S_IMODE(mode))
 
 
+def make_newest(folder: str, paths: Iterable[str]) -> None:
+    """So that make rebuilds what depends on them."""
+    now = time.time_ns()  # the file system's own clock is coarser, and so is never ahead of this
+    for path in paths:
+        os.utime(f"{folder}/{path}", ns=(now, now), follow_symlinks=False)
+
+
 def completed(site: CopySite, filling: Filling, files: Snapshot, clock: Path) -> Filling:
     """The filling of an overlay whose upper folder has just been given all these files."""
     folders = _inodes_of_folders(site)
     return replace(filling, files=files, ended_ns=_now(clock), folders=folders, layer=None)
 
 
-def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapshot) -> None:
+def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapshot) -> Changes:
     """Makes the folder hold other files, and leaves its caches. It may be repeated if cut short."""
     remove_whiteouts(site.folder)
     steps = compare(current_entries(site, store, filling), files.entries(store))
@@ -61,6 +69,7 @@ def refill(site: CopySite, store: ContentStore, filling: Filling, files: Snapsho
         if is_reachable(place := Path(site.folder, path)):
             remove(place)
     Applier(site.folder, store, Path(site.folder).with_name("aside")).apply(Plan(steps, {}, [], []))
+    return steps
 
 
 def finish_filling(
@@ -126,6 +135,12 @@ def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> di
     folders = (path for path, status in found.items() if stat.S_ISDIR(status.st_mode))
     unseen = tuple(f"{path}/" for path in folders if path not in protections.survey.listings)
     return entries | {path: entry for path, entry in known.items() if path.startswith(unseen)}
+
+
+def files_that_count_as_rebuilt(site: CopySite, filling: Filling, entries: Set[str]) -> Found:
+    """Those in the folder that are not among its current `entries`."""
+    found = find_readable(copyable(pinned_protections(site, filling)), set())
+    return {p: s for p, s in found.items() if p not in entries and not stat.S_ISDIR(s.st_mode)}
 
 
 def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str, Entry]:

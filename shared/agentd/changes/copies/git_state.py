@@ -32,6 +32,6 @@ def git_files(state: GitState | None, site: Site, home: Path) -> dict[Path, byte
     if not state or not (top := top_of(Path(site.folder))):
         return {}
     files = {git_folder_of(top) / "index": (home / state.index).read_bytes()}
-    if site.repositories.head(top) != state.head:
+    if state.is_detached or site.repositories.head(top) != state.head:
         files[git_folder_of(top) / "HEAD"] = f"{state.head}\n".encode()
     return files

@@ -1,5 +1,7 @@
 """Deciding what a private copy gets of a folder: what is copied, shared, hidden or left empty."""
 
+import os
+import stat
 from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +11,7 @@ from agentd.changes import snapshot
 from agentd.changes.copies.record import Layout
 from agentd.changes.snapshot import Found, Snapshot, find_writable
 from agentd.errors import AgentdError
+from agentd.folders import open_below
 from agentd.protection.discovery import Site
 from agentd.protection.rebuilt import holds_dependencies, rebuilt_folders
 from agentd.protection.rules import Protections, Reason
@@ -72,13 +75,16 @@ def _is_withheld(path: str, judged: Protections) -> bool:
 
 
 def _caches_in(folder: str, dependencies: Set[str]) -> list[str]:
-    """A private folder can be mounted within a read-only one only where that has a folder too."""
-    caches = []
-    for packages in (path for path in dependencies if Path(path).name == "node_modules"):
-        for path in (f"{packages}/{name}" for name in _CACHES_IN_NODE_MODULES):
-            cache = Path(folder, path)
-            with suppress(OSError):
-                cache.mkdir()
-            if cache.is_dir() and not cache.is_symlink():
-                caches.append(path)
-    return caches
+    packages = (path for path in dependencies if Path(path).name == "node_modules")
+    caches = (f"{path}/{name}" for path in packages for name in _CACHES_IN_NODE_MODULES)
+    return [path for path in caches if make_mount_point(folder, path)]
+
+
+def make_mount_point(folder: str, path: str) -> bool:
+    """Gives whether it is there. A folder can be mounted in a read-only one only over another."""
+    parent, _, name = path.rpartition("/")
+    with suppress(OSError), open_below(folder, parent) as descriptor:
+        with suppress(OSError):
+            os.mkdir(name, dir_fd=descriptor)
+        return stat.S_ISDIR(os.lstat(name, dir_fd=descriptor).st_mode)
+    return False

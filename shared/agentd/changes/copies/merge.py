@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentd.actors.grants import Access
-from agentd.changes.apply import Applier
+from agentd.changes.apply import Applier, Plan
 from agentd.changes.copies import landing, objections
 from agentd.changes.copies.copies import Copies
 from agentd.changes.copies.layout import lies_in
 from agentd.changes.copies.record import CopyRecord, Layout, Trial
-from agentd.changes.copies.renames import Renames
+from agentd.changes.copies.renames import Renames, clashing_renames
 from agentd.changes.copies.three_way import Combination, combine, files_with_markers
 from agentd.changes.entries import Changes, compare
 from agentd.changes.net import Net
@@ -39,7 +39,7 @@ class Merge:
         return trial
 
     def _try_out_once(self, of_the_target: Protections) -> Trial | None:
-        """None if only renames were in the way, and the copy has now followed them."""
+        """None if the copy has been brought up to date, and nothing is in the way after all."""
         if self._copy.record().filling:
             self._copy.ready()
         with self._copy.locked():
@@ -51,21 +51,22 @@ class Merge:
                 )
             record.trial = Trial(self._number, changes)
             protected = [path for path in changes if not _may_write(of_the_target, path)]
-            conflicts = protected or self._conflicts(changes)
-            if conflicts or unresolved:
+            plan = Plan({}, {}, protected, []) if protected else self._plan(changes)
+            conflicts = plan.conflicts
+            # Either side may have renamed a file that is gone on both.
+            removed = {p for p, (old, new) in changes.items() if old and old.has_blob and not new}
+            if conflicts or unresolved or removed - plan.steps.keys():
                 combined = self._bring_up_to_date(record, protected)
                 objection = objections.conflict(combined, unresolved, protected, conflicts)
-                is_settled = combined.renamed and not objection.details
+                is_settled = not objection.details
                 record.trial = None if is_settled else replace(record.trial, objection=objection)
             self._copy.write(record)
             return record.trial
 
-    def _conflicts(self, changes: Changes) -> list[str]:
+    def _plan(self, changes: Changes) -> Plan:
         folder = self._copies.folder_of(self.target)
         with self._copies.store(folder) as store:
-            return (
-                Applier(folder, store, self._copy.place / "aside").plan(Net(changes, {})).conflicts
-            )
+            return Applier(folder, store, self._copy.place / "aside").plan(Net(changes, {}))
 
     def _bring_up_to_date(self, record: CopyRecord, dropped: list[str]) -> Combination:
         """Only the record changes here. The folder follows when it is next used."""
@@ -76,10 +77,12 @@ class Merge:
             not_ours = {*dropped, *theirs.stand_ins}
             changes = {p: change for p, change in changes.items() if not lies_in(p, not_ours)}
             there = theirs.files.entries(store)
-            renames = Renames.find(changes, compare(base, there), store, self._copy.site(record))
+            their_changes = compare(base, there)
+            renames = Renames.find(changes, their_changes, store, self._copy.site(record))
             combined = combine(*renames.follow(changes, there), store)
             combined.renamed = renames.old_paths
             assert record.trial
+            combined.clashes = clashing_renames(record.trial.changes, their_changes, store)
             ignored = changes.keys() - record.trial.changes.keys()
             for path in ignored & combined.marked.keys():
                 combined.entries[path] = now[path]
@@ -96,9 +99,11 @@ class Merge:
             there = theirs.files.entries(store)
             merged = combine(trial.changes, there, store).entries
             files = theirs.files.after(compare(there, merged), store)
-        layout = _sharing(replace(theirs, files=files), files.unsaved, self._copy.id)
+        layout = _sharing(theirs, files.unsaved, self._copy.id)
         self.clean_up()
-        record = CopyRecord(self.target, layout, is_scratch=True, prefix=self._copies.prefix)
+        record = CopyRecord(
+            self.target, layout, is_scratch=True, prefix=self._copies.prefix, due=files
+        )
         self._copies[self.copy_to_verify].create(record)
 
     def is_prepared_to_verify(self) -> bool:

@@ -14,6 +14,10 @@ _KEPT = (
     "These could not be given markers, since one side removed them or they are not text. You still"
     " have your version, and it replaces the other if you answer again:"
 )
+_CLASHES = (
+    "These were renamed or deleted in two different ways. You now have every new path, so remove"
+    " what should not stay:"
+)
 _PROTECTED = "These are hidden or read-only there now, so your changes to them have been dropped:"
 _IN_THE_WAY = "These are in the way there, and cannot be replaced. Put your files elsewhere:"
 
@@ -24,7 +28,7 @@ def conflict(
     others = set(conflicts).difference(combined.marked, combined.kept, combined.renamed, protected)
     lines = [*_conflicts_in(combined), *_listed(_UNRESOLVED, unresolved)]
     lines += [*_listed(_PROTECTED, protected), *_listed(_IN_THE_WAY, others)]
-    paths = sorted({*conflicts, *unresolved})[:_MOST_NAMED]
+    paths = sorted({*conflicts, *unresolved, *combined.clashes})[:_MOST_NAMED]
     summary = well_formed(f"conflict in {', '.join(paths)}")
     return Objection("conflict", summary, "\n".join(lines))
 
@@ -39,7 +43,15 @@ def _conflicts_in(combined: Combination) -> list[str]:
         f"{path}, at line {', '.join(map(str, combined.lines[path][:_MOST_NAMED]))}"
         for path in combined.marked
     ]
-    return [*_listed(_MARKED, marked), *_listed(_KEPT, combined.kept)]
+    clashes = [
+        f"{path}: {_what_became_of_it(ours)} by you, and {_what_became_of_it(theirs)} meanwhile"
+        for path, (ours, theirs) in combined.clashes.items()
+    ]
+    return [*_listed(_MARKED, marked), *_listed(_KEPT, combined.kept), *_listed(_CLASHES, clashes)]
+
+
+def _what_became_of_it(new_path: str | None) -> str:
+    return f"renamed to {new_path}" if new_path else "deleted"
 
 
 def _listed(heading: str, items: Collection[str]) -> list[str]:

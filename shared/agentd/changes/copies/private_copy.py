@@ -15,7 +15,7 @@ from agentd.changes.copies.overlay import WORK_FOLDER, Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.copies.stacking import Stacking, stack
-from agentd.changes.entries import Changes, Entry, compare
+from agentd.changes.entries import Change, Changes, Entry, compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.periods import protections_with
@@ -35,6 +35,7 @@ class PrivateCopy:
         self.id, self.workspace, self.place = copy_id, workspace, home / "records" / copy_id
         self.root = home / "folders" / copy_id  # stands for the top of the workspace's repository
         self.calls = Calls(self.place / "calls")
+        self._home = home
         self._store, self._file = store, self.place / "copy.json"
         self._claim, self._clock = self.place / "layer", self.place / "clock"
 
@@ -51,9 +52,9 @@ class PrivateCopy:
             if stacking:
                 remove(self.root)
                 stack(self._overlay_on(stacking.layer, record), stacking, self._store_to_read())
-                self._finish_filling(record, files, stacking.layer)
+                self._finish_filling(record, files, stacking.differences, stacking.layer)
             else:
-                self.write(replace(record, due=files))
+                self.write(record if record.filling else replace(record, due=files))
 
     def locked(self) -> AbstractContextManager[None]:
         """Whoever writes the record holds this. It is taken before the store's lock."""
@@ -71,7 +72,8 @@ class PrivateCopy:
         write_json(self._file, record)
 
     def site(self, record: CopyRecord) -> CopySite:
-        return CopySite.of(self.workspace, self.root / record.prefix)
+        index = self._home / record.base.git.index if record.base.git else None
+        return CopySite.of(self.workspace, self.root / record.prefix, index)
 
     def store(self, record: CopyRecord) -> AbstractContextManager[ContentStore]:
         site = self.site(record)
@@ -93,15 +95,24 @@ class PrivateCopy:
         self._complete_overlay(record)
         if record.filling:
             with self.store(record) as store:
-                folder.refill(self.site(record), store, record.filling, files)
+                written = folder.refill(self.site(record), store, record.filling, files)
         else:
             remove(self.root)
-            folder.fill(self.site(record).folder, self._store_to_read(), files)
-        self._finish_filling(record, files, layer=None)
+            top, store = self.site(record).folder, self._store_to_read()
+            folder.fill(top, store, files)
+            entries = files.entries(store)
+            edits = compare(record.base.files.entries(store), entries)
+            folder.make_newest(top, (p for p, (_, new) in edits.items() if new and new.has_blob))
+            written = {path: Change(None, entry) for path, entry in entries.items()}
+        self._finish_filling(record, files, written, layer=None)
 
-    def _finish_filling(self, record: CopyRecord, files: Snapshot, layer: Snapshot | None) -> None:
+    def _finish_filling(
+        self, record: CopyRecord, files: Snapshot, written: Changes, layer: Snapshot | None
+    ) -> None:
         site, layout = self.site(record), record.base
         ignored.copy_outer_ignore_rules(self.workspace, record.prefix, self.root)
+        new_files = (path for path, (_, new) in written.items() if new and new.has_blob)
+        ignored.make_them_look_old(site.folder, new_files, site.repositories)
         record.filling = folder.finish_filling(site, layout, files, self._clock, layer)
         record.due = None
         self.write(record)
@@ -111,7 +122,7 @@ class PrivateCopy:
         return self._overlay_on(filling.layer, record) if filling and filling.layer else None
 
     def _overlay_on(self, files: Snapshot, record: CopyRecord) -> Overlay:
-        lower = Layers(self._store).claim(files, self._claim, self._store_to_read())
+        lower = Layers(self._store).claim(files, self._claim, self._store_to_read(), self.workspace)
         return Overlay(self.site(record).folder, lower, self.place)
 
     def make_full(self, *, start_over: bool = False) -> None:
@@ -168,22 +179,23 @@ class PrivateCopy:
         """What the copy would merge: all that differs from its base, less what git ignores."""
         if record.is_merged and record.trial:
             return record.trial.changes
-        changes = compare(record.base.files.entries(store), self.entries(record, store))
+        entries = self.entries(record, store)
+        changes = compare(record.base.files.entries(store), entries)
         if not record.filling or not changes:
             return changes
         site = self.site(record)
         pinned = folder.pinned_protections(site, record.filling)
         writable = (p for p in changes if pinned.judge(p, site.grants).access == Access.WRITE)
-        changes = ignored.without_ignored({path: changes[path] for path in writable}, site)
+        changes = {path: changes[path] for path in writable}
         if not any(map(ignored.has_ignore_rules, changes)):
-            return changes
-        # An ignored file is not deleted because its rule has gone, as with a folder that has both.
-        removals = {path: change for path, change in changes.items() if not change.new}
-        with ignored.earlier_ignore_rules(self.workspace, record, store, self.place) as earlier:
-            spared = removals.keys() - ignored.without_ignored(removals, earlier).keys()
-        return {path: change for path, change in changes.items() if path not in spared}
+            return ignored.without_ignored(changes, site, earlier=site)
+        with ignored.earlier_rules(self.workspace, site, record, store, self.place) as earlier:
+            rebuilt = folder.files_that_count_as_rebuilt(site, record.filling, entries.keys())
+            wanted = {p: rebuilt[p] for p in ignored.no_longer_ignored(rebuilt, site, earlier)}
+            changes |= compare({}, folder.entries_of(wanted, store, record.filling))
+            return ignored.without_ignored(changes, site, earlier)
 
-    def shelve(self) -> None:
+    def shelve(self, *, move_folder_to: Path | None = None) -> None:
         """Frees the folder's space. What it would merge is kept, and can fill it again."""
         self.calls.wait_until_ended()
         with self.locked():
@@ -193,10 +205,12 @@ class PrivateCopy:
             elif record.filling:
                 with self.store(record) as store:
                     record.due = record.base.files.after(self.changes(record, store), store)
-            if record.due and record.due.unsaved and not record.is_scratch:
+            if record.due and record.due.unsaved and not (record.is_scratch or move_folder_to):
                 return  # the store has no copy of a large file
             record.filling = None
             self.write(record)
+            if move_folder_to:
+                self.root.rename(move_folder_to)
             for path in (self.root, self.place / WORK_FOLDER, self._claim):
                 remove(path)
 

@@ -15,7 +15,8 @@ BRANCH = "branch"  # the copy of HEAD in which a run with `--branch` works
 
 class GitState(Struct, frozen=True):
     head: str  # a commit
-    index: str  # the name of a file in the folder of the run's copies
+    index: str  # the path of a file in the folder of the run's copies
+    is_detached: bool = False  # the copy is not on the user's branch, even at the same commit
 
 
 class Layout(Struct, frozen=True):
@@ -27,7 +28,7 @@ class Layout(Struct, frozen=True):
     protected: dict[str, str]  # each with the name of its Reason
     stand_ins: dict[str, bool]  # empty entries for what is shared or hidden; true for a folder
     visible_secrets: list[str]
-    git: GitState | None = None  # None without a commit, and on a branch, which has its own
+    git: GitState | None = None  # None without a commit
 
 
 class Filling(Struct, frozen=True):

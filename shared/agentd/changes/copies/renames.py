@@ -44,3 +44,17 @@ class Renames(NamedTuple):
         for old, new in self.theirs.items():
             changes[new] = changes.pop(old)
         return changes, entries
+
+
+def clashing_renames(
+    ours: Changes, theirs: Changes, store: ContentStore
+) -> dict[str, tuple[str | None, str | None]]:
+    """The files that the sides have sent to different places, each with both. None is deletion."""
+    gone = [p for p, change in ours.items() if not change.new and theirs.get(p) == change]
+    if not gone:
+        return {}
+    by_us, by_them = store.renames(ours), store.renames(theirs)
+    places = {path: (by_us.get(path), by_them.get(path)) for path in gone}
+    # Among files that are much alike, git may pair the same new paths with other old ones.
+    shared = {None, *(ours.keys() & theirs.keys())}
+    return {path: both for path, both in places.items() if not shared.issuperset(both)}

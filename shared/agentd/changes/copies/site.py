@@ -17,9 +17,10 @@ from agentd.protection.rules import Reason
 class CopyRepositories(Repositories):
     """What is tracked goes by the workspace, and what is ignored by the copy's own rules."""
 
-    def __init__(self, git: Git, copy: Path, workspace: Path) -> None:
+    def __init__(self, git: Git, copy: Path, workspace: Path, index: Path | None = None) -> None:
+        """`index` is that of the workspace's own repository, as it was when the copy was taken."""
         super().__init__(git)
-        self._copy, self._workspace = copy, workspace
+        self._copy, self._workspace, self._index = copy, workspace, index
         self._of_the_workspace = Repositories(git)
 
     def _in_workspace(self, path: Path) -> Path:
@@ -42,38 +43,52 @@ class CopyRepositories(Repositories):
 
     def untracked_and_ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of the paths in the copy that are. A folder's path ends in a slash."""
+        return self._matching_a_rule(paths, also_if_tracked=False)
+
+    def matching_a_rule(self, paths: Iterable[str]) -> set[str]:
+        """Those of the paths in the copy that git would ignore if it did not track them."""
+        return self._matching_a_rule(paths, also_if_tracked=True)
+
+    def _matching_a_rule(self, paths: Iterable[str], *, also_if_tracked: bool) -> set[str]:
         top_above = cache(lambda parent: top_of(self._workspace / parent))
         by_top: defaultdict[Path | None, list[str]] = defaultdict(list)
         for path in paths:
             by_top[top_above(path.rstrip("/").rpartition("/")[0])].append(path)
-        return {path for top in filter(None, by_top) for path in self._ask(top, by_top[top])}
+        found: set[str] = set()
+        for top in filter(None, by_top):
+            start = len(f"{top}/")
+            from_the_top = {f"{self._workspace}/{path}"[start:]: path for path in by_top[top]}
+            index = self._index if self._workspace.is_relative_to(top) else None
+            tracked = [] if also_if_tracked else self.tracked(top, index)
+            found |= {from_the_top[p] for p in self._ask(top, from_the_top.keys() - tracked)}
+        return found
 
-    def _ask(self, top: Path, paths: list[str]) -> list[str]:
-        work_tree = os.path.normpath(self._copy / os.path.relpath(top, self._workspace))
-        git = self._git.at(work_tree, GIT_DIR=str(git_folder_of(top)), GIT_WORK_TREE=work_tree)
-        start = len(f"{top}/")
-        in_repository = {f"{self._workspace}/{path}"[start:]: path for path in paths}
-        untracked = in_repository.keys() - self.tracked(top)
-        if not untracked:
+    def _ask(self, top: Path, paths: set[str]) -> list[str]:
+        if not paths:
             return []
-        asked = nul_terminated(f"./{path}" for path in untracked)
+        work_tree = os.path.normpath(self._copy / os.path.relpath(top, self._workspace))
+        git = self._git.with_user_settings()  # for the rules that hold in all their repositories
+        git = git.at(work_tree, GIT_DIR=str(git_folder_of(top)), GIT_WORK_TREE=work_tree)
+        asked = nul_terminated(f"./{path}" for path in paths)
         names = git.names(
             "check-ignore", "--no-index", "-z", "--stdin", given=asked, allowed=(0, 1)
         )
-        return [in_repository[name.removeprefix("./")] for name in names]
+        return [name.removeprefix("./") for name in names]
 
 
 @dataclass(frozen=True)
 class CopySite(Site):
     workspace: str
+    index: Path | None
 
     @classmethod
-    def of(cls, workspace: Site, folder: Path) -> "CopySite":
-        return cls(str(folder), workspace.grants, workspace.git, "", (), (), workspace.folder)
+    def of(cls, workspace: Site, folder: Path, index: Path | None) -> "CopySite":
+        grants, git = workspace.grants, workspace.git
+        return cls(str(folder), grants, git, "", (), (), workspace.folder, index)
 
     @cached_property
     def repositories(self) -> CopyRepositories:
-        return CopyRepositories(self.git, Path(self.folder), Path(self.workspace))
+        return CopyRepositories(self.git, Path(self.folder), Path(self.workspace), self.index)
 
     @cached_property
     def fixed(self) -> list[tuple[str, Reason]]:

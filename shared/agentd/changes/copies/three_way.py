@@ -24,6 +24,7 @@ class Combination:
     lines: dict[str, list[int]] = field(default_factory=dict)  # at which those have conflicts
     kept: set[str] = field(default_factory=set)  # conflicts in which the actor's version stands
     renamed: set[str] = field(default_factory=set)  # old paths, whose edits have gone to the new
+    clashes: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # of renames
 
 
 def combine(changes: Changes, theirs: Mapping[str, Entry], store: ContentStore) -> Combination:

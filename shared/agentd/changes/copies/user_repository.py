@@ -1,8 +1,9 @@
 """All that a run on a branch does in the user's repository. No hook or filter runs."""
 
 import os
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from agentd.protection.survey import join
 
 _PLAIN_INDEX = {"core.splitIndex": "false", "core.sparseCheckout": "false", "index.sparse": "false"}
 _FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+_FILTER_RULE = re.compile(r"^[ \t]*([^#\s]\S*).*[ \t]filter=(\S+)", re.MULTILINE)
+_SUBMODULE = "160000"
 
 
 class UserRepository:
@@ -21,7 +24,7 @@ class UserRepository:
         """`git` works in the workspace."""
         if (top := top_of(Path(git.folder))) is None:
             raise AgentdError(f"--branch needs a git repository, and {git.folder} is in none.")
-        self._top, self._git = top, git.at(str(top))
+        self._top, self._git = top, git.with_user_settings().at(str(top))
 
     def check_new_branch(self, name: str) -> str:
         """Gives the commit of HEAD, if a run can make the branch from it."""
@@ -34,16 +37,30 @@ class UserRepository:
         for taken in git.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split():
             if f"{name}/".startswith(f"{taken}/") or taken.startswith(f"{name}/"):
                 raise AgentdError(f'--branch: the branch "{taken}" exists. Choose another name.')
-        files = git.run("ls-tree", "-r", "-z", "--name-only", head).stdout
-        said = git.names("check-attr", "-z", "--stdin", "filter", given=files)
-        for path, value in zip(said[::3], said[2::3], strict=True):
-            if value not in ("unspecified", "unset"):
-                raise AgentdError(
-                    f'--branch runs no filters, and {path} needs the filter "{value}". Switch to a'
-                    " new branch yourself, and run without --branch."
-                )
+        if needed := next(self._filters_needed(head), None):
+            raise AgentdError(
+                f'--branch runs no filters, and {needed[0]} needs the filter "{needed[1]}". Switch'
+                " to a new branch yourself, and run without --branch."
+            )
         self._identity()
         return head
+
+    def _filters_needed(self, commit: str) -> Iterator[tuple[str, str]]:
+        """Each file with its filter, and then the patterns under which a new file would get one."""
+        files = self._git.names("ls-tree", "-r", "-z", "--name-only", commit)
+        said = self._git.names("check-attr", "-z", "--stdin", "filter", given=nul_terminated(files))
+        for path, value in zip(said[::3], said[2::3], strict=True):
+            if value not in ("unspecified", "unset"):
+                yield path, value
+        for path in (path for path in files if Path(path).name == ".gitattributes"):
+            rules = self._git.text("cat-file", "blob", f"{commit}:{path}")
+            installed = self._filters()
+            yield from (rule for rule in _FILTER_RULE.findall(rules) if rule[1] in installed)
+
+    def _filters(self) -> set[str]:
+        """The names of those that the user's git has."""
+        keys = (key.split(".") for key in self._git.names("config", "-z", "--name-only", "--list"))
+        return {".".join(key[1:-1]) for key in keys if key[0] == "filter"}
 
     def check_branch(self, name: str) -> str:
         """Gives the tip of a branch, if a run can add to it."""
@@ -64,6 +81,12 @@ class UserRepository:
         paths = git.run("--literal-pathspecs", "ls-files", "-z", "--", prefix).stdout
         git.run("checkout-index", "-z", "--stdin", given=paths)
         Path(work_tree, prefix).mkdir(parents=True, exist_ok=True)
+
+    def submodules(self, commit: str, prefix: str) -> set[str]:
+        """Their paths from `prefix`."""
+        lines = self._git.names("ls-tree", "-r", "-z", "-d", commit)
+        paths = (Path(line.partition("\t")[2]) for line in lines if line.startswith(_SUBMODULE))
+        return {str(path.relative_to(prefix)) for path in paths if path.is_relative_to(prefix)}
 
     def commit(
         self, start: str, work_tree: str, prefix: str, exists: Mapping[str, bool], message: str
@@ -108,9 +131,7 @@ class UserRepository:
 
     def _working_in(self, work_tree: str, index: Path) -> Git:
         """An actor can write `.gitattributes`, so each filter that it could name is turned off."""
-        keys = self._git.names("config", "-z", "--name-only", "--list")
-        filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
-        settings = {f"{name}.{k}": value for name in filters for k, value in _FILTER_OFF.items()}
+        settings = {f"filter.{n}.{k}": v for n in self._filters() for k, v in _FILTER_OFF.items()}
         settings |= _PLAIN_INDEX | {"core.safecrlf": "false"}
         variables = {"GIT_CONFIG_COUNT": str(len(settings))}
         for number, (key, value) in enumerate(settings.items()):
