@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.model import WAIT, call, in_turn
+from support.model import WAIT, Say, call, in_turn
 from support.processes import REPOSITORY, eventually, free_port
 from support.stack import soon
 
@@ -47,6 +47,16 @@ async def test_a_server_and_its_children_end_with_the_run(use):
     await soon(lambda: not any(map(is_alive, pids.split())))
 
 
+def test_a_server_that_ignores_the_end_of_its_input_ends_with_a_killed_run(folder, model):
+    folder.write("stubborn", "")
+    model.script = in_turn(call("mcp__s__pids"), Say("never", delay=600))
+    process = folder.start("run", folder.task(mcp_servers=STDIO))
+    pids = eventually(lambda: [e for e in folder.events(kind="tool_result") if e["call_id"]])
+    process.kill()
+    process.wait()
+    eventually(lambda: not any(map(is_alive, pids[0]["result_summary"].split())))
+
+
 async def test_results_lose_nothing_and_a_bad_schema_costs_only_its_tool(
     use, stack, model, monkeypatch
 ):
@@ -64,7 +74,7 @@ async def test_results_lose_nothing_and_a_bad_schema_costs_only_its_tool(
     assert "file:///r.csv" in link
     assert "left out" in torn
     reported = [e["tool"] for e in stack.of_type("tool_result") if not e["call_id"]]
-    assert reported == ["mcp__s__brackets", "mcp__s__invalid"]
+    assert reported == ["mcp__s__brackets", "mcp__s__invalid", "mcp__s__untyped"]
     assert model.requests[0].tools.isdisjoint(reported)
 
 
@@ -94,7 +104,7 @@ async def test_a_process_that_ended_between_calls_is_started_again_but_no_call_i
         [call("mcp__s__pids"), *ASK], [call("mcp__s__write"), call("mcp__s__crash")], "done"
     )
     await stack.run(mcp_servers=STDIO)
-    pids = stack.of_type("tool_result")[2]["result_summary"].split()
+    pids = stack.of_type("tool_result")[3]["result_summary"].split()
     group = os.getpgid(int(pids[0]))
     os.kill(int(pids[0]), signal.SIGKILL)
     await soon(lambda: not Path(f"/proc/{group}").exists())

@@ -53,6 +53,7 @@ LISTED = [
 ]
 for name, properties in (("brackets", {"a[b]": {}}), ("invalid", {"a": {"required": True}})):
     LISTED.append({"name": name, "inputSchema": {"type": "object", "properties": properties}})
+LISTED.append({"name": "untyped", "inputSchema": {"type": "array"}})
 
 
 def answer(asked):
@@ -104,3 +105,5 @@ if sys.argv[1:]:
 for line in sys.stdin:
     if "id" in (message := json.loads(line)):
         threading.Thread(target=reply_on_stdout, args=[message]).start()
+if Path("stubborn").exists():
+    threading.Event().wait(600)

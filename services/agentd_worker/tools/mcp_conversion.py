@@ -30,6 +30,20 @@ def api_name(name: str) -> str:
     return f"{re.sub('[^A-Za-z0-9_-]', '_', name)[:57]}_{digest(well_formed(name).encode())[:6]}"
 
 
+def remove_malformed(result: dict[str, Any], version: str) -> dict[str, str]:
+    """If the result lists tools, those that break the protocol leave it. Gives their faults."""
+    faults = {}
+    listed = result.get("tools")
+    for tool in list(listed) if isinstance(listed, list) else ():
+        try:
+            types.methods.validate_server_result("tools/list", version, result | {"tools": [tool]})
+        except ValueError as error:
+            result["tools"].remove(tool)
+            name = tool.get("name") if isinstance(tool, dict) else None
+            faults[str(name)] = well_formed(shorten(one_line(str(error)), 300))
+    return faults
+
+
 def check_tools(listed: list[types.Tool]) -> ToolList:
     """The usable ones have their schemas as the API takes them."""
     tools = ToolList([], {})

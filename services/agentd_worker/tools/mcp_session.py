@@ -1,6 +1,7 @@
 """One connection to an MCP server, through the official SDK."""
 
 import asyncio
+import logging
 import os
 import re
 import tempfile
@@ -15,18 +16,23 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import CallToolResult, Tool
+from mcp.shared.message import SessionMessage
+from mcp.types import CallToolResult, JSONRPCResponse, Tool
 
 from agentd.actors.blueprint import McpServer
 from agentd.errors import ToolError
 from agentd.executables import search_path
 from agentd.text import one_line, well_formed
-from agentd_worker.tools.mcp_conversion import ToolList, check_tools
+from agentd_worker.tools.mcp_conversion import ToolList, check_tools, remove_malformed
 
 START_SECONDS = 20.0
 CALL_SECONDS = 120.0
 # The SDK gives a server a process group, but ends that only if the server does not end by itself.
-_WITH_ITS_CHILDREN = ("-c", '"$@"; kill -KILL 0', "sh")
+_END_WITH_THE_WORKER = "(while kill -0 $PPID; do sleep 2; done; kill -KILL 0) >/dev/null 2>&1"
+_WITH_ITS_CHILDREN = ("-c", f'{_END_WITH_THE_WORKER} & "$@"; kill -KILL 0', "sh")
+
+# It logs a traceback for faults that are reported here in plain words.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class NotSent(Exception):
@@ -93,6 +99,8 @@ class McpSession:
         self.used_at = time.monotonic()
         self.has_tried = asyncio.Event()
         self._client: Client | None = None
+        self._malformed: dict[str, str] = {}  # tools, each with its fault
+        self._version: str | None = None  # of the protocol
         self._calls = 0
         self._is_over, self._may_close = False, asyncio.Event()
         self.task = asyncio.create_task(self._stay_connected(server, folder))
@@ -145,11 +153,19 @@ class McpSession:
         async with asyncio.timeout(START_SECONDS) as limit, AsyncExitStack() as stack:
             transport = await _transport(stack, server, folder, log)
             client = await stack.enter_async_context(Client(self._noticing_its_end(transport)))
+            self._version = client.protocol_version
             listed = await _list_tools(client)
             limit.reschedule(None)
             self._client, self.tools = client, await asyncio.to_thread(check_tools, listed)
+            self.tools.refused.update(self._malformed)
             self.has_tried.set()
             await self._may_close.wait()
+
+    def _drop_malformed_tools(self, received: Any) -> None:
+        """The SDK would refuse a whole list of tools for one that breaks the protocol."""
+        reply = received.message if isinstance(received, SessionMessage) else None
+        if isinstance(reply, JSONRPCResponse) and self._version:
+            self._malformed |= remove_malformed(reply.result, self._version)
 
     @asynccontextmanager
     async def _noticing_its_end(self, transport: Any) -> AsyncIterator[tuple[Any, Any]]:
@@ -159,6 +175,7 @@ class McpSession:
         async def pass_on(incoming: Any) -> None:
             with inlet, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in incoming:
+                    self._drop_malformed_tools(message)
                     await inlet.send(message)
             if self.has_tried.is_set():
                 self.close()
