@@ -29,6 +29,7 @@ def fan_out(size, **keys):
         (Error(400, "Disabled.", code="organization_on_hold"), "Disabled."),
         (Error(400, "No key.", code="cmek_key_disabled"), "No key."),
         (Error(404, "<html><title>404 Not Found</title></html>"), "404 Not Found. Check ANTHROPIC"),
+        (Error(404, "Cannot POST /model/v1/messages"), "Check ANTHROPIC_BASE_URL"),
         (Error(200, "<html>Sign in</html>"), "sent a web page"),
         (Error(500, "for good", headers={"x-should-retry": "false"}), "for good"),
         (Error(429, "tomorrow", retry_after=86_400), "tomorrow"),
@@ -183,6 +184,16 @@ async def test_a_probe_that_is_cut_off_is_asked_for_again_and_the_model_is_not_t
     assert (await stack.run(max_iterations=1)).result == "long"
     assert [r.body["max_tokens"] for r in model.requests] == [32_000, 1024, 32_000]
     assert model.requests[2].body["messages"] == model.requests[0].body["messages"]
+
+
+async def test_a_probe_that_is_cut_off_does_not_count_against_a_childs_own_limit(stack, model):
+    child = call("create", task="CHILD", capabilities={"cost_limit": 0.06})
+    replies = in_turn(DROP, Say("made it", tokens=2700))
+    model.script = by_task(ROOT=[[child, WAIT], "noted"], CHILD=[replies])
+    outcome = await stack.run("ROOT")
+    assert stack.of_type("actor_complete")[0]["status"] == "completed"
+    answered = [event["cost_usd"] for event in stack.of_type("model_call")]
+    assert outcome.cost_usd == pytest.approx(sum(answered))
 
 
 async def test_an_outage_that_outlasts_the_patience_pauses_all_who_wait(stack, model, monkeypatch):

@@ -103,7 +103,7 @@ def _meaning(status: int, message: str, code: Any, should_retry: Any) -> tuple[E
         return "needs_a_person", ""
     if _OUT_OF_MONEY.search(f"{message} {code}"):
         return "needs_a_person", ""
-    if status == 404 and re.search(r"\bmodel\b", message):
+    if status == 404 and re.search(r"(?<!/)\bmodel\b", message):  # not as part of a path
         return "fatal", ""
     if status < 400 or status in (404, 405, 501):
         return "needs_a_person", CHECK_THE_URL

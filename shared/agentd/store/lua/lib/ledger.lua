@@ -15,7 +15,7 @@ do
   local function accounts_of(actor)
     local accounts, id = {}, actor.account
     while id do
-      accounts[#accounts + 1] = Actor.get(id)
+      accounts[#accounts + 1] = assert(Actor.get(id), 'an account is lost')
       id = accounts[#accounts].above
     end
     return accounts
@@ -189,6 +189,13 @@ do
     actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
   end
 
+  -- The same holds for a probe that is cut off, which is spent for the sake of the whole run.
+  function Ledger.settle_with_the_run(actor, cost)
+    Ledger.settle(actor, 0, 0)
+    local root = Actor.get(Run.of(actor).root)
+    root.spent = root.spent + cost
+  end
+
   -- The holder vouches that its request was not sent.
   function Ledger.mark_unsent(actor)
     if actor.hold_state == 'sent' then actor.hold_state = 'reserved' end
@@ -247,6 +254,7 @@ do
     while account do
       while account.queued > 0 do
         local head = Actor.get(call('ZRANGE', key(account, 'queue'), 0, 0)[1])
+        assert(head.queued_at == account.id, 'a queue has an actor that is not in it')
         local verdict = decide(head, account)
         if head.queued_at == account.id and verdict == 'queued' then break end
         if verdict == 'held' and not account.above then note_wait(head, account) end
