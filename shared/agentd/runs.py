@@ -198,6 +198,7 @@ class Run(Generic[T]):
             goes_on = await self._backend.take_up(self.id)
         await commands.cancel_by_human(
             await self._redis(),
+            self.id,
             actor_id or self.root_id,
             well_formed(reason),
             resume_if_paused=goes_on,

@@ -29,6 +29,7 @@ DAMAGES = [
     "DEL run:RUN",
     "SET run:RUN x",
     "HDEL run:RUN status",
+    "HSET run:RUN root x seq x stopped_at x projected_usd x",
     "SET run:RUN:events x",
     "SET run:RUN:timers x",
 ]
@@ -71,8 +72,9 @@ async def final_event(stack, run):
 async def test_a_damaged_key_fails_its_own_run_and_no_other(idle_stack, model):
     stack, gate = idle_stack, threading.Event()
     worker = await stack.add_worker()
+    child = call("create", task="CHILD", capabilities={"cost_limit": 0.2})
     model.script = by_task(
-        ROOT=[[call("create", task="CHILD"), call("wait", timeout=600)], "done"],
+        ROOT=[[child, call("wait", timeout=600)], "done"],
         CHILD=[Say("ok", until=gate)],
     )
     healthy, _ = await start_family(stack)
@@ -85,6 +87,7 @@ async def test_a_damaged_key_fails_its_own_run_and_no_other(idle_stack, model):
         assert event["reason"].startswith("damaged: "), (command, event["reason"])
         assert key in event["reason"] or command.endswith("{"), (command, event["reason"])
         assert (await run.result()).status == "failed"
+        assert [event async for event in run.events()][-1]["type"] == "run_complete", command
     assert (await stack.outcome(healthy)).result == "done"
     assert not worker.done()
     assert stack.redis.client.xlen("agentd:ready") == 0
@@ -104,6 +107,19 @@ async def test_a_loss_that_raises_no_error_is_found_when_the_run_is_quiet(stack,
         outcome = await stack.outcome(run)
         assert outcome.reason == f"damaged: the Redis key {key} is missing"
     assert await healthy.status() == "running"
+
+
+async def test_a_damaged_run_that_is_paused_can_be_ended(stack, model):
+    asks = [call("send", to="human", payload="?"), WAIT]
+    model.script = by_task(ROOT=[[call("create", task="CHILD"), WAIT]], CHILD=[asks])
+    for command in ("DEL actor:ROOT", "DEL actor:CHILD", "DEL run:RUN", "SET run:RUN:events x"):
+        run = await stack.submit("ROOT")
+        assert (await stack.outcome(run)).status == "paused"
+        child = stack.redis.client.lindex(f"agentd:actor:{run.root_id}:children", 0)
+        key = damage(stack, command, run, child)
+        with pytest.raises(AgentdError, match="has been ended"):
+            await run.cancel()
+        assert key in (await final_event(stack, run))["reason"]
 
 
 async def test_what_all_runs_share_is_rebuilt(idle_stack, model):

@@ -66,10 +66,14 @@ async def decide(
 
 
 async def cancel_by_human(
-    redis: Connection, actor_id: str, reason: str, *, resume_if_paused: bool
+    redis: Connection, run_id: str, actor_id: str, reason: str, *, resume_if_paused: bool
 ) -> None:
     await redis.post(
-        "cancel_by_human", actor=actor_id, reason=reason, resume_if_paused=resume_if_paused
+        "cancel_by_human",
+        run=run_id,
+        actor=actor_id,
+        reason=reason,
+        resume_if_paused=resume_if_paused,
     )
 
 

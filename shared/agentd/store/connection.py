@@ -28,6 +28,7 @@ T = TypeVar("T")
 BATCH_SIZE = 128
 TIMEOUT = 3.0  # under a lease's five seconds, so a silently dead connection costs no lease
 _OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, OSError, TimeoutError)
+_CONTAINED = "The run that it was for has been ended, and `agentd show` gives the cause."
 _PASSING = ("BUSY", "LOADING", "MISCONF", "OOM", "MASTERDOWN", "READONLY", "NOREPLICAS")
 IN_CLUSTER_MODE = (
     "This Redis runs in cluster mode, which agentd cannot use. Give it one primary, with"
@@ -190,6 +191,8 @@ class Connection:
             raise refusal("newer_format", str(stored))
 
     def _unusable(self, error: Exception) -> AgentdError:
+        if "WRONGTYPE" in str(error):
+            return AgentdError(f"One of agentd's keys in Redis has been overwritten: {error}")
         return AgentdError(
             f"Cannot use Redis at {without_password(self.url)}: {_reason(error)}\n{self._advice}"
         )
@@ -216,7 +219,9 @@ class Connection:
 
     def _deliver(self, future: asyncio.Future[Any], reply: _Reply) -> None:
         if reply.error:
-            _fail(future, TransitionFailed(f"A step in Redis has failed: {reply.error}"))
+            _fail(
+                future, TransitionFailed(f"A step in Redis has failed: {reply.error}. {_CONTAINED}")
+            )
         elif reply.refused:
             _fail(future, refusal(reply.refused, reply.detail))
         elif reply.needs_replica:

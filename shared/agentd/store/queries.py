@@ -60,8 +60,10 @@ async def stop_and_seq(redis: Connection, run_id: str) -> tuple[RunStopped | Non
     stopped_at, seq = await read(redis, "HMGET", key, "stopped_at", "seq")
     if seq is None and await read(redis, "ZSCORE", "agentd:audits", run_id) is None:
         raise refusal("unknown_run", run_id)
-    if not stopped_at:  # also if its row is lost: an audit is about to fail it
-        return None, int(seq or 0)
+    if not str(seq).isdecimal():  # its row is lost or damaged, and an audit is about to fail it
+        return None, 0
+    if not str(stopped_at).isdecimal():
+        return None, int(seq)
     if not (entries := await read(redis, "XRANGE", f"{key}:events", stopped_at, stopped_at)):
         if await run_field(redis, run_id, "stopped_at") != stopped_at:  # a failover took it back
             return await stop_and_seq(redis, run_id)
@@ -139,7 +141,7 @@ async def behaviors(redis: Connection, actors: list[str]) -> list[Behavior]:
         redis, actors, lambda p, a: p.hmget(f"agentd:actor:{a}:behavior", fields)
     )
     return [
-        Behavior(prompt, tuple(msgspec.json.decode(tools)), _value(context, form))
+        Behavior(prompt or "", tuple(msgspec.json.decode(tools or "[]")), _value(context, form))
         for prompt, tools, context, form in found
     ]
 

@@ -23,7 +23,8 @@ do
     local last = call('XREVRANGE', key(run, 'events'), '+', '-', 'COUNT', 1)[1]
     if last then run.seq = tonumber(string.match(last[1], '%d+')) end
     if run.format == 0 then run.format = FORMAT end
-    run.root = run.root or call('LINDEX', key(run, 'actors'), 0) or id
+    run.projected_usd = nil
+    run.root = call('LINDEX', key(run, 'actors'), 0) or run.root or id
     return run
   end
 
@@ -61,7 +62,8 @@ do
       local status = actor.id == run.root and 'failed' or 'cancelled'
       Merging.give_up_landing(actor)
       if not Actor.has_ended(actor) then
-        local has_stopped = pcall(Life.stop, actor, status, reason) and Actor.has_ended(actor)
+        local has_stopped = actor.customer and pcall(Life.stop, actor, status, reason)
+          and Actor.has_ended(actor)
         if not has_stopped then force_end(actor, status, reason) end
       end
     end
