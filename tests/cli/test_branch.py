@@ -1,6 +1,7 @@
 """A run with `--branch` works on HEAD, commits on a new branch, and leaves everything else."""
 
 import json
+import os
 
 import pytest
 
@@ -189,3 +190,12 @@ def test_it_follows_the_users_global_settings(project, model):
     project.repository({".gitattributes": "# a filter=lfs\n*.psd filter=lfs -text\n"})
     project.agentd("run", flow, "--branch", "other", code=2)
     assert '*.psd needs the filter "lfs"' in project.stderr
+
+
+def test_what_was_built_from_uncommitted_work_is_out_of_date_on_the_branch(project):
+    for name in ("a", "out.local"):
+        project.write(name, "mine\n")
+    os.utime(project.path / "gone", (1_600_000_000, 1_600_000_000))
+    project.run(
+        shell_steps(project, "[ a -nt out.local ] && [ gone -ot out.local ]"), "--branch", "b"
+    )

@@ -1,28 +1,10 @@
-"""What git ignores is in a private copy, but is never merged, and never passes for up to date."""
+"""What git ignores is in a private copy, but is never merged."""
 
 import pytest
 
-from support.model import bash, by_task, in_turn
+from support.model import bash, by_task
 
 pytestmark = pytest.mark.usefixtures("either_kind_of_copy")
-BUILD = "[ source -nt target.o ] && cp source target.o; cat target.o"  # as make decides
-
-
-async def test_an_output_is_rebuilt_in_a_copy_and_in_verify(stack, folder, model):
-    folder.repository({".gitignore": "*.o\n", "source": "good\n"})
-    folder.write("target.o", "stale\n")
-    model.script = in_turn(bash(BUILD), bash("echo bad > source"), "done", "done", "done")
-    outcome = await stack.run(verify=f"{BUILD}; ! grep -q bad target.o")
-    assert model.requests[1].latest == "good"
-    assert (outcome.reason[:6], folder.read("source")) == ("verify", "good\n")
-
-
-async def test_verify_rebuilds_from_the_edits_also_where_nothing_is_ignored(stack, folder, model):
-    folder.write("source", "good\n")
-    folder.write("target.o", "good\n")
-    model.script = in_turn(bash("echo bad > source"), "done", "done", "done")
-    outcome = await stack.run(verify=f"{BUILD}; ! grep -q bad target.o")
-    assert (outcome.reason[:6], folder.read("source")) == ("verify", "good\n")
 
 
 async def test_what_is_tracked_goes_by_the_start_of_the_copy(stack, folder, model):

@@ -84,9 +84,10 @@ def _layout_of_head(
     beside = outermost({*workspace.stand_ins, *clones, *submodules} - tracked) - absent
     beside = {path for path in beside if not lies_in(path, files.keys())}
     taken = {*beside, *absent, *files}
+    in_workspace = workspace.files.entries(store)
     others = {
         path: entry
-        for path, entry in workspace.files.entries(store).items()
+        for path, entry in in_workspace.items()
         if path not in tracked and not lies_in(path, taken)
     }
     ignored = _ignored_on_the_branch(others, head, store)
@@ -107,6 +108,11 @@ def _layout_of_head(
         stand_ins={path: workspace.stand_ins.get(path, True) for path in beside},
         visible_secrets=[path for path in surveyed.secrets if path in files]
         + [path for path in workspace.visible_secrets if path in files],
+        unlike_the_workspace=[
+            path
+            for path in files.keys() & in_workspace.keys()
+            if files[path].content != in_workspace[path].content
+        ],
     )
 
 

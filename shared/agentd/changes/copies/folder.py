@@ -3,8 +3,7 @@
 import os
 import stat
 import threading
-import time
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator, Set
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -41,13 +40,6 @@ def fill(folder: str, store: ContentStore, files: Snapshot) -> None:
     for path, mode in sorted(files.modes.items(), reverse=True):
         if path not in files.unsaved:
             (top / path).chmod(stat.S_IMODE(mode))
-
-
-def make_newest(folder: str, paths: Iterable[str]) -> None:
-    """So that make rebuilds what depends on them."""
-    now = time.time_ns()  # the file system's own clock is coarser, and so is never ahead of this
-    for path in paths:
-        os.utime(f"{folder}/{path}", ns=(now, now), follow_symlinks=False)
 
 
 def completed(site: CopySite, filling: Filling, files: Snapshot, clock: Path) -> Filling:

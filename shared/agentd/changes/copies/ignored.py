@@ -1,9 +1,8 @@
-"""The files that git ignores in a private copy: they look old, and are not among its changes."""
+"""Leaving the files that git ignores out of a private copy's changes."""
 
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -16,14 +15,9 @@ from agentd.changes.entries import Changes
 from agentd.protection.discovery import Site
 from agentd.protection.survey import lineage
 
-_AGE_SECONDS = 10 * 365 * 24 * 3600
 
-
-def make_them_look_old(folder: str, files: Iterable[str], rules: CopyRepositories) -> None:
-    """Files that were written together have much the same time, so make would trust any output."""
-    then = time.time() - _AGE_SECONDS
-    for path in rules.untracked_and_ignored(_behind_no_link(folder, files)):
-        os.utime(f"{folder}/{path}", (then, then), follow_symlinks=False)
+def ignored_files(folder: str, files: Iterable[str], rules: CopyRepositories) -> set[str]:
+    return rules.untracked_and_ignored(_behind_no_link(folder, files))
 
 
 def has_ignore_rules(path: str) -> bool:

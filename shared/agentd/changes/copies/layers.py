@@ -7,6 +7,7 @@ folder. A layer that nobody claims is kept, and is turned into the next one that
 import os
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,14 +16,12 @@ from msgspec import Struct
 
 from agentd.changes.apply import Applier, Plan
 from agentd.changes.content_store import ContentStore
-from agentd.changes.copies import folder, ignored
-from agentd.changes.copies.site import CopyRepositories
+from agentd.changes.copies import folder
 from agentd.changes.entries import compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.snapshot import Snapshot
 from agentd.folders import remove
-from agentd.protection.discovery import Site
 from agentd.text import digest
 
 _RECORD = "layer.json"  # a layer without one is half made
@@ -48,7 +47,9 @@ class Layers:
         own = [layer.files for layer in records if layer.maker == _maker()]
         return max(own, key=lambda files: files.taken_ns, default=None)
 
-    def claim(self, files: Snapshot, claim: Path, store: ContentStore, workspace: Site) -> str:
+    def claim(
+        self, files: Snapshot, claim: Path, store: ContentStore, set_times: Callable[[str], None]
+    ) -> str:
         """Gives a folder that has these files, and keeps them as they are while `claim` exists."""
         content = (_maker(), files.tree, sorted(files.modes.items()))
         layer = self._home / digest(ascii(content).encode())
@@ -60,21 +61,21 @@ class Layers:
             is_trusted = run_id == store.run_id and time.monotonic() - checked_at < _TRUSTED_SECONDS
             if not (is_trusted and (layer / _RECORD).exists()):
                 if not _is_intact(layer):
-                    self._make(layer, files, store, workspace)
+                    self._make(layer, files, store)
+                if not _is_claimed(layer):  # also a file that is the same may have been touched
+                    set_times(str(layer / "files"))
+                    write_json(layer / _RECORD, Layer(files, _maker()))
                 _checked[layer] = (store.run_id, time.monotonic())
             claim.unlink(missing_ok=True)
             claim.hardlink_to(layer / _RECORD)
         return str(layer / "files")
 
-    def _make(self, layer: Path, files: Snapshot, store: ContentStore, workspace: Site) -> None:
+    def _make(self, layer: Path, files: Snapshot, store: ContentStore) -> None:
         if _is_claimed(layer):  # it has been tampered with, but commands may have it mounted
             layer.rename(self._home / secrets.token_hex(8))
         _remove(layer)
         if not self._update_a_spare(layer, files, store):
             folder.fill(str(layer / "files"), store, files)
-        rules = CopyRepositories(workspace.git, Path(workspace.folder), Path(workspace.folder))
-        ignored.make_them_look_old(str(layer / "files"), store.entries(files.tree), rules)
-        write_json(layer / _RECORD, Layer(files, _maker()))
 
     def _update_a_spare(self, layer: Path, files: Snapshot, store: ContentStore) -> bool:
         for spare in self._unclaimed():

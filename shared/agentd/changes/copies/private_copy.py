@@ -9,13 +9,14 @@ from agentd.actors.grants import Access
 from agentd.changes.calls import Calls
 from agentd.changes.content_store import ContentStore
 from agentd.changes.copies import folder, ignored
+from agentd.changes.copies.file_times import Original, copy_times, make_outputs_look_old
 from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout, lies_in
 from agentd.changes.copies.overlay import WORK_FOLDER, Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
 from agentd.changes.copies.site import CopySite
 from agentd.changes.copies.stacking import Stacking, stack
-from agentd.changes.entries import Change, Changes, Entry, compare
+from agentd.changes.entries import Changes, Entry, compare
 from agentd.changes.json_files import load_json, write_json
 from agentd.changes.locks import locked
 from agentd.changes.periods import protections_with
@@ -52,7 +53,9 @@ class PrivateCopy:
             if stacking:
                 remove(self.root)
                 stack(self._overlay_on(stacking.layer, record), stacking, self._store_to_read())
-                self._finish_filling(record, files, stacking.differences, stacking.layer)
+                on_top = _files_in(stacking.differences)
+                copy_times(self.site(record).folder, on_top, self._original(record))
+                self._finish_filling(record, files, on_top, stacking.layer)
             else:
                 self.write(record if record.filling else replace(record, due=files))
 
@@ -93,26 +96,31 @@ class PrivateCopy:
 
     def _fill(self, record: CopyRecord, files: Snapshot) -> None:
         self._complete_overlay(record)
+        site = self.site(record)
         if record.filling:
             with self.store(record) as store:
-                written = folder.refill(self.site(record), store, record.filling, files)
+                timeless = _files_in(folder.refill(site, store, record.filling, files))
         else:
             remove(self.root)
-            top, store = self.site(record).folder, self._store_to_read()
-            folder.fill(top, store, files)
-            entries = files.entries(store)
-            edits = compare(record.base.files.entries(store), entries)
-            folder.make_newest(top, (p for p, (_, new) in edits.items() if new and new.has_blob))
-            written = {path: Change(None, entry) for path, entry in entries.items()}
-        self._finish_filling(record, files, written, layer=None)
+            folder.fill(site.folder, store := self._store_to_read(), files)
+            entries = store.entries(files.tree)
+            timeless = copy_times(site.folder, entries, self._original(record, entries))
+        self._finish_filling(record, files, timeless, layer=None)
+
+    def _original(self, record: CopyRecord, entries: dict[str, Entry] | None = None) -> Original:
+        """For a folder with these files, or else with those of the copy's base."""
+        base = self._store_to_read().entries(record.base.files.tree) if entries else {}
+        differing = {*compare(base, entries or {}), *record.base.unlike_the_workspace}
+        parent = self.root.with_name(record.parent) / record.prefix if record.parent else None
+        return Original(str(parent or self.workspace.folder), record.base.files.taken_ns, differing)
 
     def _finish_filling(
-        self, record: CopyRecord, files: Snapshot, written: Changes, layer: Snapshot | None
+        self, record: CopyRecord, files: Snapshot, timeless: list[str], layer: Snapshot | None
     ) -> None:
+        """`timeless` are the files whose times cannot be compared with those of the others."""
         site, layout = self.site(record), record.base
         ignored.copy_outer_ignore_rules(self.workspace, record.prefix, self.root)
-        new_files = (path for path, (_, new) in written.items() if new and new.has_blob)
-        ignored.make_them_look_old(site.folder, new_files, site.repositories)
+        make_outputs_look_old(site.folder, timeless, site.repositories)
         record.filling = folder.finish_filling(site, layout, files, self._clock, layer)
         record.due = None
         self.write(record)
@@ -122,7 +130,14 @@ class PrivateCopy:
         return self._overlay_on(filling.layer, record) if filling and filling.layer else None
 
     def _overlay_on(self, files: Snapshot, record: CopyRecord) -> Overlay:
-        lower = Layers(self._store).claim(files, self._claim, self._store_to_read(), self.workspace)
+        def set_times(top: str) -> None:
+            entries = store.entries(files.tree)
+            timeless = copy_times(top, entries, self._original(record, entries))
+            rules = CopySite.of(self.workspace, Path(self.workspace.folder), None).repositories
+            make_outputs_look_old(top, timeless, rules)
+
+        store = self._store_to_read()
+        lower = Layers(self._store).claim(files, self._claim, store, set_times)
         return Overlay(self.site(record).folder, lower, self.place)
 
     def make_full(self, *, start_over: bool = False) -> None:
@@ -217,3 +232,8 @@ class PrivateCopy:
     def delete(self) -> None:
         remove(self.root)
         remove(self.place)
+
+
+def _files_in(changes: Changes) -> list[str]:
+    """Those that the changes write."""
+    return [path for path, (_, new) in changes.items() if new and new.has_blob]

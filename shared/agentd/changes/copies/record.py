@@ -29,6 +29,7 @@ class Layout(Struct, frozen=True):
     stand_ins: dict[str, bool]  # empty entries for what is shared or hidden; true for a folder
     visible_secrets: list[str]
     git: GitState | None = None  # None without a commit
+    unlike_the_workspace: list[str] = []  # only of BRANCH: files that have another version there
 
 
 class Filling(Struct, frozen=True):
