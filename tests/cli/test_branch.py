@@ -32,7 +32,7 @@ def test_it_starts_from_head_and_leaves_files_index_and_branch_alone(project, mo
     work = "echo run >> a; rm gone; echo 'a filter=armed' > .gitattributes; echo run > x.local"
     look = bash("git status --short; ls; cat x.local .env")
     model.script = in_turn(look, bash(work), "done")
-    task = project.task()
+    task = project.task("# Mend it.\n\nAll of it.")
 
     def state():
         files = {p: v for p, v in trees.picture(project.path).items() if not p.startswith(".git/")}
@@ -48,6 +48,7 @@ def test_it_starts_from_head_and_leaves_files_index_and_branch_alone(project, mo
     assert project.git("log", "-1", "--format=%an %cn", "fix/it") == "Some User Some User\n"
     assert outcome["changed_files"] == [".gitattributes", "a", "gone"]
     assert outcome["branch"] == "fix/it"
+    assert project.git("log", "-1", "--format=%s", "fix/it") == "Mend it\n"
     assert "git merge fix/it" in project.agentd("show", outcome["run_id"])
     assert "+run" in project.agentd("diff", outcome["run_id"])
     project.agentd("undo", outcome["run_id"])

@@ -1,5 +1,6 @@
 """What comes between an isolated actor's answer and its end: the merge, or the branch's commit."""
 
+import textwrap
 from contextlib import suppress
 from functools import partial
 
@@ -11,7 +12,7 @@ from agentd.changes.copies.record import Trial
 from agentd.errors import AgentdError, ToolError
 from agentd.store import merges, queries
 from agentd.store.lease import Lease
-from agentd.text import well_formed
+from agentd.text import one_line, well_formed
 from agentd.tools.copy_workspace import files_of
 from agentd.tools.run_workspace import RunWorkspace
 from agentd.tools.threads import in_a_thread
@@ -24,6 +25,7 @@ from agentd_worker.tools.invocation import Invocation
 from agentd_worker.tools.workspace import workspace_tools
 
 _VERIFY_SECONDS = 600
+_LONGEST_SUBJECT = 72
 _MOST_NAMED = 20
 
 
@@ -104,11 +106,21 @@ def _summary(trial: Trial) -> str:
     return well_formed(f"Merged {', '.join(files[:_MOST_NAMED]) or 'no changes'}.")
 
 
+async def _subject_of_the_commit(lease: Lease, root_id: str) -> str:
+    """The first line of the task, or else the name of the run."""
+    if await queries.actor_field(lease.redis, root_id, "kind") == "agent":
+        task, _ = await queries.task_and_children(lease.redis, root_id)
+        first_line = one_line(task.lstrip("# \r\n").partition("\n")[0])
+        if subject := textwrap.shorten(first_line, _LONGEST_SUBJECT, placeholder="...").rstrip("."):
+            return subject
+    return f"Apply {await queries.actor_field(lease.redis, root_id, 'name')}"
+
+
 async def _commit(lease: Lease, run: RunWorkspace, name: str) -> None:
     run_id = lease.actor.run
     root_id = str(await queries.run_field(lease.redis, run_id, "root"))
-    title = await queries.actor_field(lease.redis, root_id, "name")
-    message = f"Apply {title}\n\nThese are the changes of the agentd run {run_id}.\n"
+    subject = await _subject_of_the_commit(lease, root_id)
+    message = f"{subject}\n\nThese are the changes of the agentd run {run_id}.\n"
     files = await in_a_thread(lambda: branch.commit(run.copies, name, message))
     done = "Committed the changes on" if files else "Nothing changed, so nothing is committed on"
     await merges.end_commit(
