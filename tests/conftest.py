@@ -5,9 +5,10 @@ pytest.register_assert_rewrite("support")
 from agentd import Client  # noqa: E402
 from agentd.store.connection import Connection  # noqa: E402
 from support import overlays  # noqa: E402
+from support.forked import ForkingFolder  # noqa: E402
 from support.invariants import check_redis  # noqa: E402
 from support.model import Model, in_turn  # noqa: E402
-from support.processes import Folder, RedisServer  # noqa: E402
+from support.processes import RedisServer  # noqa: E402
 from support.stack import Stack  # noqa: E402
 
 
@@ -20,7 +21,7 @@ def model():
 
 @pytest.fixture
 def folder(tmp_path, model):
-    folder = Folder(tmp_path.resolve(), model.url)
+    folder = ForkingFolder(tmp_path.resolve(), model.url)
     yield folder
     folder.close()
 

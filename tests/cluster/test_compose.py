@@ -21,6 +21,12 @@ from support.model import Model, Say, call, counting_tree, in_turn
 from support.processes import KEY, REPOSITORY, eventually, free_port
 
 BASE_IMAGE = "agentd-test-base"
+AS_IN_A_SLIM_IMAGE = """\
+force-unsafe-io
+path-exclude /usr/share/doc/*
+path-exclude /usr/share/locale/*
+path-exclude /usr/share/man/*
+"""
 PROFILES = ("--profile", "runner", "--profile", "metrics")
 pytestmark = [pytest.mark.timeout(1500), pytest.mark.xdist_group("compose")]  # one image for all
 
@@ -47,6 +53,7 @@ def base_image(tmp_path_factory):
         pytest.skip("making the base image needs root and debootstrap")
     root = tmp_path_factory.mktemp("image") / "base"
     output("debootstrap", "--variant=minbase", "bookworm", root)
+    (root / "etc/dpkg/dpkg.cfg.d/slim").write_text(AS_IN_A_SLIM_IMAGE)
     if trusted := ssl.get_default_verify_paths().cafile:  # pip has to trust what this machine does
         shutil.copy(trusted, root / "etc/trusted.pem")
         (root / "etc/pip.conf").write_text("[global]\ncert = /etc/trusted.pem\n")
