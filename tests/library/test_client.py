@@ -174,6 +174,7 @@ async def test_embedded_runs_share_a_server_and_show_in_the_commands(here, plain
         runs = await asyncio.gather(*(client.submit(plain, str(n)) for n in range(20)))
         await asyncio.gather(*(run.result() for run in runs))
         [server] = names_in(here.root / "state/agentd/servers")
+        await soon(lambda: here.events(runs[3].id, "run_complete"))
         assert "You answer." in await asyncio.to_thread(here.agentd, "show", runs[3].root_id)
     assert not processes_naming(server)
     shutil.rmtree(here.path / "_")
@@ -217,9 +218,10 @@ async def test_the_command_line_answers_a_run_of_a_live_client(here, model, aske
     model.script = in_turn(ASK, "done")
     async with Client.connect() as client:
         run = await client.submit(asker)
-        await run.result()
+        await soon(lambda: here.events(run.id, "run_pause"))
         await asyncio.to_thread(here.agentd, "send", run.root_id, "That.")
         assert (await run.result()).result == "done"
+        await soon(lambda: here.events(run.id, "run_complete"))
         await asyncio.to_thread(here.agentd, "rm", run.id)
         assert await client.runs() == []
 
