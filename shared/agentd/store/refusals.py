@@ -29,6 +29,10 @@ class Refused(AgentdError):
     """A transition changed nothing, for a reason that a user or a model can act on."""
 
 
+class RunFinished(Refused):
+    """The run has no live actor, though it may still be saving its files."""
+
+
 class LeaseLost(Exception):
     """The actor was cancelled or taken over, so this holder can change nothing."""
 
@@ -38,6 +42,8 @@ class IdTaken(Exception):
 
 
 def refusal(code: str, detail: str) -> Exception:
+    if code == "finished_run":
+        return RunFinished(_REFUSALS[code].format(detail))
     if code == "fenced":
         return LeaseLost()
     if code == "id_taken":
