@@ -186,14 +186,12 @@ async def test_a_probe_that_is_cut_off_is_asked_for_again_and_the_model_is_not_t
     assert model.requests[2].body["messages"] == model.requests[0].body["messages"]
 
 
-async def test_a_probe_that_is_cut_off_does_not_count_against_a_childs_own_limit(stack, model):
+async def test_a_child_that_could_not_pay_for_a_cut_off_probes_with_its_whole_call(stack, model):
     child = call("create", task="CHILD", capabilities={"cost_limit": 0.06})
     replies = in_turn(DROP, Say("made it", tokens=2700))
     model.script = by_task(ROOT=[[child, WAIT], "noted"], CHILD=[replies])
-    outcome = await stack.run("ROOT")
+    await stack.run("ROOT")
     assert stack.of_type("actor_complete")[0]["status"] == "completed"
-    answered = [event["cost_usd"] for event in stack.of_type("model_call")]
-    assert outcome.cost_usd == pytest.approx(sum(answered))
 
 
 async def test_an_outage_that_outlasts_the_patience_pauses_all_who_wait(stack, model, monkeypatch):

@@ -83,6 +83,12 @@ do
     return callers > 1 and most_held(account, actor) / callers or left(account)
   end
 
+  -- A cut-off would fail an actor whose own limit cannot pay for asking again.
+  function Ledger.can_risk_a_cut_off(actor, tokens, input, rate)
+    local with_a_retry = tokens * (1 + ReplyLengths.AFTER_A_CUT_OFF)
+    return not actor.above or left(actor) >= 2 * input + with_a_retry * rate
+  end
+
   -- The output tokens that the call gets now, and those that it needs. When money is short, it
   -- gets the larger of its fair share and what it needs, as far as that is free.
   local function fit_tokens(actor)
@@ -90,9 +96,7 @@ do
     local available = tokens_for(actor, least(actor, free))
     if math.min(share, available) == actor.hold_tokens then return share, share end
     local needed = math.min(ReplyLengths.needed(actor), actor.hold_tokens)
-    -- A cut-off would fail an actor whose own limit cannot pay for asking again.
-    local with_a_retry = needed * (1 + ReplyLengths.AFTER_A_CUT_OFF)
-    if actor.above and left(actor) < 2 * actor.hold_input + with_a_retry * actor.hold_rate then
+    if not Ledger.can_risk_a_cut_off(actor, needed, actor.hold_input, actor.hold_rate) then
       needed = actor.hold_tokens
     end
     return math.min(math.max(share, needed), available), needed
@@ -187,13 +191,6 @@ do
     if actor.hold_batched then call('DEL', key(actor, 'batched')) end
     actor.hold_state, actor.hold_counted, actor.hold_batched = nil, nil, nil
     actor.hold_input, actor.hold_tokens, actor.hold_rate, actor.hold_size = 0, 0, 0, 0
-  end
-
-  -- The same holds for a probe that is cut off, which is spent for the sake of the whole run.
-  function Ledger.settle_with_the_run(actor, cost)
-    Ledger.settle(actor, 0, 0)
-    local root = Actor.get(Run.of(actor).root)
-    root.spent = root.spent + cost
   end
 
   -- The holder vouches that its request was not sent.

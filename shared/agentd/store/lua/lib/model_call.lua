@@ -29,8 +29,10 @@ do
     if prefix and Cache.makes_wait(actor, prefix) then
       return Actor.block(actor, { waiting_for = 'cache', alarm_ms = Cache.PATIENCE_MS })
     end
-    if Outage.is_prober(actor) then
-      worst_case.max_tokens = math.min(worst_case.max_tokens, ReplyLengths.FEWEST)
+    local few = math.min(worst_case.max_tokens, ReplyLengths.FEWEST)
+    if Outage.is_prober(actor)
+      and Ledger.can_risk_a_cut_off(actor, few, worst_case.input, worst_case.rate) then
+      worst_case.max_tokens = few
     end
     local verdict = Ledger.hold(actor, worst_case)
     if verdict == 'count' then return { count = 'required' } end

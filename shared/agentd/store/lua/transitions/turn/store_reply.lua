@@ -18,11 +18,7 @@ transitions.store_reply = fenced(function(actor, args)
   actor.goes_direct = not actor.hold_batched and not args.restart and 'yes' or nil
   actor.raised_tokens = math.max(actor.raised_tokens, args.raised_tokens or 0)
   if args.output_tokens then ReplyLengths.note(actor, args.output_tokens) end
-  if args.was_shrunk and Outage.is_prober(actor) then
-    Ledger.settle_with_the_run(actor, cost)
-  else
-    Ledger.settle(actor, cost, 0)
-  end
+  Ledger.settle(actor, cost, 0)
   Cache.release(actor, true)
   if args.said then call('SET', key(actor, 'said'), args.said) end
   args.event.cost_usd = usd(cost)
