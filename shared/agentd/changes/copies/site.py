@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -58,9 +58,12 @@ class CopyRepositories(Repositories):
         for top in filter(None, by_top):
             start = len(f"{top}/")
             from_the_top = {f"{self._workspace}/{path}"[start:]: path for path in by_top[top]}
-            index = self._index if self._workspace.is_relative_to(top) else None
+            is_nested = not self._workspace.is_relative_to(top)
+            index = None if is_nested else self._index
             tracked = [] if also_if_tracked else self.tracked(top, index)
-            found |= {from_the_top[p] for p in self._ask(top, from_the_top.keys() - tracked)}
+            # A nested repository may be a leftover that git cannot open, or have no folder here.
+            with suppress(GitError, FileNotFoundError) if is_nested else nullcontext():
+                found |= {from_the_top[p] for p in self._ask(top, from_the_top.keys() - tracked)}
         return found
 
     def _ask(self, top: Path, paths: set[str]) -> list[str]:
