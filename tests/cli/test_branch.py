@@ -200,3 +200,12 @@ def test_what_was_built_from_uncommitted_work_is_out_of_date_on_the_branch(proje
     project.run(
         shell_steps(project, "[ a -nt out.local ] && [ gone -ot out.local ]"), "--branch", "b"
     )
+
+
+def test_a_build_folder_that_one_step_stops_ignoring_is_ordinary_for_the_next(project):
+    project.repository({".gitignore": "dist/\n"})
+    project.write("dist/old", "")
+    commands = {"one": ": > .gitignore", "two": "touch dist/new"}
+    steps = [{"name": n, "shell": c, "isolation": "worktree"} for n, c in commands.items()]
+    project.run(project.write("flow.yaml", json.dumps({"steps": steps})), "--branch", "fix")
+    assert changes_on(project, "fix") == ["M", ".gitignore", "A", "dist/new"]

@@ -49,3 +49,11 @@ async def test_an_output_that_a_conflict_brings_along_is_rebuilt(stack, folder, 
     model.script = by_task(EDIT=[edit, overtake, bash(f"echo x > target.o.txt; {BUILD}"), "done"])
     await stack.run("EDIT", isolation="worktree")
     assert model.requests[-1].latest == "new"
+
+
+async def test_an_ignored_input_that_was_edited_between_runs_is_newer_than_its_output(use, folder):
+    folder.repository({".gitignore": "source\n*.o\n"})
+    write_in_turn(folder, ("source", "old\n"), ("target.o", "old\n"))
+    assert await use(bash(BUILD), isolation="worktree") == ["old"]
+    folder.write("source", "new\n")
+    assert await use(bash(BUILD), isolation="worktree") == ["new"]

@@ -22,9 +22,40 @@ async def test_what_is_tracked_goes_by_the_start_of_the_copy(stack, folder, mode
 @pytest.mark.parametrize("rules", [".gitignore", "old/.gitignore"])
 async def test_a_file_that_is_tracked_in_spite_of_a_rule_moves_with_its_folder(use, folder, rules):
     folder.repository({rules: "*.log\n", "old/kept.log": "kept", "old/a": "a"})
-    await use(bash("mv old new; touch new/other.log"), isolation="worktree")
+    folder.write("old/mine/kept.log", "kept\nand private")
+    work = "mv old new; touch new/other.log; mkdir new/b; echo other > new/b/kept.log"
+    await use(bash(work), isolation="worktree")
     assert folder.read("new/kept.log") == "kept"
-    assert not (folder.path / "new/other.log").exists()
+    assert sorted(path.name for path in folder.path.glob("new/**/*.log")) == ["kept.log"]
+
+
+async def test_such_a_file_also_moves_in_a_build_folder_and_with_an_edit(use, folder):
+    folder.repository({".gitignore": "dist/\n", "old/dist/a": "line\n" * 20, "old/dist/b": ""})
+    await use(bash("mv old new; echo more | tee -a new/dist/a > new/dist/c"), isolation="worktree")
+    assert sorted(path.name for path in folder.path.glob("new/dist/*")) == ["a", "b"]
+    assert folder.read("new/dist/a").endswith("line\nmore\n")
+
+
+async def test_a_rule_that_is_merged_meanwhile_drops_no_finished_work(stack, folder, model):
+    folder.repository({".gitignore": "", "gone": "x"})
+
+    def overtake(request):
+        folder.write(".gitignore", "new\n")
+        (folder.path / "gone").unlink()
+        return "done"
+
+    model.script = by_task(EDIT=[bash("rm gone; echo work > new"), overtake])
+    await stack.run("EDIT", isolation="worktree")
+    assert folder.read("new") == "work\n"
+
+
+async def test_nested_repositories_do_not_stand_in_the_way(use, folder):
+    folder.repository({".gitignore": "vendor/\n"})
+    folder.git("init", "-q", "inner")
+    folder.write("vendor/left/.git", "gitdir: ../nowhere\n")
+    work = "mkdir inner/__pycache__; touch inner/__pycache__/a vendor/left/a; echo x >> .gitignore"
+    await use(bash(work), isolation="worktree")
+    assert folder.read(".gitignore") == "vendor/\nx\n"
 
 
 @pytest.mark.parametrize("rules", ["'*.o'", "'build/*' '!build/run.sh'"])

@@ -100,6 +100,7 @@ def _layout_of_head(
         caches=[
             path for path in workspace.caches if not (path in tracked or lies_in(path, absent))
         ],
+        ignored_caches=workspace.ignored_caches,
         protected={
             path: reason
             for path, reason in workspace.protected.items()

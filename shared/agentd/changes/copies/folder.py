@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -118,8 +118,7 @@ def pinned_protections(site: CopySite, filling: Filling) -> Protections:
 
 def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> dict[str, Entry]:
     protections = pinned_protections(site, filling)
-    rebuilt = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
-    found = find_readable(copyable(protections), rebuilt | set(filling.caches))
+    found = find_readable(copyable(protections), _rebuilt(protections, site, filling))
     entries, known = entries_of(found, store, filling), filling.files.entries(store)
     if filling.layer:
         entries = showing_through(site.folder, filling.layer.entries(store)) | entries
@@ -129,10 +128,17 @@ def current_entries(site: CopySite, store: ContentStore, filling: Filling) -> di
     return entries | {path: entry for path, entry in known.items() if path.startswith(unseen)}
 
 
-def files_that_count_as_rebuilt(site: CopySite, filling: Filling, entries: Set[str]) -> Found:
-    """Those in the folder that are not among its current `entries`."""
-    found = find_readable(copyable(pinned_protections(site, filling)), set())
-    return {p: s for p, s in found.items() if p not in entries and not stat.S_ISDIR(s.st_mode)}
+def _rebuilt(protections: Protections, site: CopySite, filling: Filling) -> set[str]:
+    found = rebuilt_folders(protections.survey, site.repositories, filling.files.modes.keys())
+    return found | set(filling.caches)
+
+
+def files_that_count_as_rebuilt(site: CopySite, filling: Filling) -> Found:
+    """Those that `current_entries` leaves out."""
+    protections = pinned_protections(site, filling)
+    folders = tuple(f"{path}/" for path in _rebuilt(protections, site, filling))
+    found = find_readable(copyable(protections), set())
+    return {p: s for p, s in found.items() if p.startswith(folders) and not stat.S_ISDIR(s.st_mode)}
 
 
 def entries_of(found: Found, store: ContentStore, filling: Filling) -> dict[str, Entry]:

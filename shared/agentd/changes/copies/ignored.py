@@ -5,40 +5,88 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
 
 from agentd.changes.content_store import ContentStore
+from agentd.changes.copies import folder
 from agentd.changes.copies.record import CopyRecord
 from agentd.changes.copies.site import CopyRepositories, CopySite
-from agentd.changes.entries import Changes
+from agentd.changes.entries import Changes, compare
 from agentd.protection.discovery import Site
 from agentd.protection.survey import lineage
 
 
-def ignored_files(folder: str, files: Iterable[str], rules: CopyRepositories) -> set[str]:
-    return rules.untracked_and_ignored(_behind_no_link(folder, files))
+def ignored_files(top: str, files: Iterable[str], rules: CopyRepositories) -> set[str]:
+    return rules.untracked_and_ignored(_behind_no_link(top, files))
 
 
 def has_ignore_rules(path: str) -> bool:
     return path == ".gitignore" or path.endswith("/.gitignore")
 
 
-def without_ignored(changes: Changes, site: CopySite, earlier: CopySite) -> Changes:
-    """`earlier` has the rules that the copy began with."""
+def mergeable(
+    changes: Changes, record: CopyRecord, store: ContentStore, site: CopySite, earlier: CopySite
+) -> Changes:
+    """The changes less what git ignores. `earlier` has the rules of the copy's base."""
     ignored = _ignored(changes, site)
     removals = {path: change for path, change in changes.items() if not change.new}
     if earlier is not site:
         # An ignored file is not deleted because its rule has gone, as with a folder that has both.
         ignored |= _ignored(removals, earlier)
-    new_and_ignored = {path for path in ignored if not changes[path].old}
-    ignored -= _moved_from(removals.keys() - ignored, new_and_ignored, earlier)
+    # Nor is one dropped by a rule that others have merged since it was first offered.
+    ignored -= ignored_files(earlier.folder, ignored & record.offered, earlier.repositories)
+    kept = {path: change for path, change in removals.items() if path not in ignored}
+    forced = _tracked_in_spite_of_a_rule(kept, earlier)
+    if forced or earlier is not site:
+        changes = changes | _wanted_from_build_folders(forced, record, store, site, earlier)
+        ignored |= _ignored({p: c for p, c in changes.items() if not c.old}, site) - record.offered
+        ignored -= _new_places_of(forced, {path: changes[path] for path in ignored}, store)
     return _without(changes, ignored)
 
 
-def no_longer_ignored(paths: Iterable[str], site: CopySite, earlier: CopySite) -> set[str]:
-    were = earlier.repositories.untracked_and_ignored(paths)
-    return were - site.repositories.untracked_and_ignored(were)
+def _tracked_in_spite_of_a_rule(removals: Changes, earlier: CopySite) -> Changes:
+    files = (path for path, change in removals.items() if change.concerns_a_file)
+    matching = earlier.repositories.matching_a_rule(_behind_no_link(earlier.folder, files))
+    return {path: removals[path] for path in matching}
+
+
+def _wanted_from_build_folders(
+    forced: Changes, record: CopyRecord, store: ContentStore, site: CopySite, earlier: CopySite
+) -> Changes:
+    """The files there whose rule has gone, or that may be one of the `forced` after a move."""
+    assert record.filling
+    found = folder.files_that_count_as_rebuilt(site, record.filling)
+    names = {Path(path).name for path in forced}
+    were_ignored = ignored_files(earlier.folder, found, earlier.repositories)
+    still_ignored = ignored_files(site.folder, were_ignored, site.repositories)
+    wanted = (were_ignored - still_ignored) | {p for p in still_ignored if Path(p).name in names}
+    return compare({}, folder.entries_of({p: found[p] for p in wanted}, store, record.filling))
+
+
+def _new_places_of(forced: Changes, ignored: Changes, store: ContentStore) -> set[str]:
+    """Where those removed files have moved to, among the ignored. Each has one place at most."""
+    new = {path: change.new for path, change in ignored.items() if change.new and not change.old}
+    places: set[str] = set()
+    edited: Changes = {}
+    for path, change in forced.items():
+        same = [p for p in new.keys() - places if new[p] == change.old and _shared_end(p, path)]
+        if same:
+            places.add(max(sorted(same), key=partial(_shared_end, path)))
+        else:
+            edited[path] = change
+    # What is ignored may be private, and much like a sample that is tracked.
+    moved_along = {change.old for change in ignored.values()}
+    names = {Path(path).name for path in edited}
+    others = {p: ignored[p] for p in new if Path(p).name in names and new[p] not in moved_along}
+    return places | set(store.renames(edited | others).values() if others else ())
+
+
+def _shared_end(one: str, other: str) -> int:
+    """How many of their last names two paths share."""
+    pairs = zip(reversed(one.split("/")), reversed(other.split("/")), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _ignored(changes: Changes, site: CopySite) -> set[str]:
@@ -49,21 +97,13 @@ def _ignored(changes: Changes, site: CopySite) -> set[str]:
     return {names[name] for name in site.repositories.untracked_and_ignored(names)}
 
 
-def _moved_from(removed: set[str], new: set[str], earlier: CopySite) -> set[str]:
-    """A file that git tracks in spite of a rule is not lost when it moves to another folder."""
-    new_names = {Path(path).name for path in new}
-    namesakes = _behind_no_link(earlier.folder, (p for p in removed if Path(p).name in new_names))
-    moved_names = {Path(path).name for path in earlier.repositories.matching_a_rule(namesakes)}
-    return {path for path in new if Path(path).name in moved_names}
-
-
-def _behind_no_link(folder: str, paths: Iterable[str]) -> list[str]:
+def _behind_no_link(top: str, paths: Iterable[str]) -> list[str]:
     """Git refuses a path that leads through a link."""
 
     @cache
     def is_plain(inner: str) -> bool:
         above = inner.rpartition("/")[0]
-        return not inner or (is_plain(above) and not os.path.islink(f"{folder}/{inner}"))  # noqa: PTH114 (it never raises)
+        return not inner or (is_plain(above) and not os.path.islink(f"{top}/{inner}"))  # noqa: PTH114 (it never raises)
 
     return [path for path in paths if is_plain(path.rpartition("/")[0])]
 

@@ -60,6 +60,7 @@ def find_layout(
         shared=dict.fromkeys(sorted(left_out - hidden), copy_id),
         caches=[path for path in caches if not lies_in(path, left_out)]
         + _caches_in(site.folder, dependencies - hidden),
+        ignored_caches=[p for p in caches if "CACHEDIR.TAG" not in survey.listings[p].files],
         protected={path: reason.name for path, reason in reasons.items()},
         stand_ins={path: Path(site.folder, path).is_dir() for path in sorted(left_out)},
         visible_secrets=[path for path in protections.tracked_secrets if path in found],

@@ -83,6 +83,9 @@ class Merge:
             combined.renamed = renames.old_paths
             assert record.trial
             combined.clashes = clashing_renames(record.trial.changes, their_changes, store)
+            record.offered = {
+                p for p, (_, new) in record.trial.changes.items() if new and new.content
+            }
             ignored = changes.keys() - record.trial.changes.keys()
             for path in ignored & combined.marked.keys():
                 combined.entries[path] = now[path]

@@ -54,8 +54,8 @@ class PrivateCopy:
                 remove(self.root)
                 stack(self._overlay_on(stacking.layer, record), stacking, self._store_to_read())
                 on_top = _files_in(stacking.differences)
-                copy_times(self.site(record).folder, on_top, self._original(record))
-                self._finish_filling(record, files, on_top, stacking.layer)
+                timeless = copy_times(self.site(record).folder, on_top, self._original(record))
+                self._finish_filling(record, files, timeless, stacking.layer)
             else:
                 self.write(record if record.filling else replace(record, due=files))
 
@@ -171,17 +171,19 @@ class PrivateCopy:
         record = self.ready()
         filling, base = record.filling, record.base
         assert filling
-        caches = set(base.caches)
+        site = self.site(record)
+        still_ignored = site.repositories.ignored(Path(site.folder, p) for p in base.ignored_caches)
+        unignored = {p for p in base.ignored_caches if Path(site.folder, p) not in still_ignored}
+        caches = set(base.caches) - unignored
         with self.store(record) as store:
 
             def save(found: Found) -> Snapshot:
                 kept = {p: status for p, status in found.items() if not lies_in(p, caches)}
                 return Snapshot.of(folder.entries_of(kept, store, filling), store)
 
-            site, protections = self.site(record), self.protections(record)
-            layout = find_layout(site, protections, self.id, filling.files, save)
+            layout = find_layout(site, self.protections(record), self.id, filling.files, save)
         shared = {path: base.shared.get(path, self.id) for path in layout.shared}
-        all_caches = sorted({*layout.caches, *base.caches})
+        all_caches = sorted({*layout.caches, *caches})
         return replace(layout, shared=shared, caches=all_caches, git=base.git)
 
     def entries(self, record: CopyRecord, store: ContentStore) -> dict[str, Entry]:
@@ -194,8 +196,7 @@ class PrivateCopy:
         """What the copy would merge: all that differs from its base, less what git ignores."""
         if record.is_merged and record.trial:
             return record.trial.changes
-        entries = self.entries(record, store)
-        changes = compare(record.base.files.entries(store), entries)
+        changes = compare(record.base.files.entries(store), self.entries(record, store))
         if not record.filling or not changes:
             return changes
         site = self.site(record)
@@ -203,12 +204,9 @@ class PrivateCopy:
         writable = (p for p in changes if pinned.judge(p, site.grants).access == Access.WRITE)
         changes = {path: changes[path] for path in writable}
         if not any(map(ignored.has_ignore_rules, changes)):
-            return ignored.without_ignored(changes, site, earlier=site)
+            return ignored.mergeable(changes, record, store, site, earlier=site)
         with ignored.earlier_rules(self.workspace, site, record, store, self.place) as earlier:
-            rebuilt = folder.files_that_count_as_rebuilt(site, record.filling, entries.keys())
-            wanted = {p: rebuilt[p] for p in ignored.no_longer_ignored(rebuilt, site, earlier)}
-            changes |= compare({}, folder.entries_of(wanted, store, record.filling))
-            return ignored.without_ignored(changes, site, earlier)
+            return ignored.mergeable(changes, record, store, site, earlier)
 
     def shelve(self, *, move_folder_to: Path | None = None) -> None:
         """Frees the folder's space. What it would merge is kept, and can fill it again."""

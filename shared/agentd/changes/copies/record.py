@@ -29,6 +29,7 @@ class Layout(Struct, frozen=True):
     stand_ins: dict[str, bool]  # empty entries for what is shared or hidden; true for a folder
     visible_secrets: list[str]
     git: GitState | None = None  # None without a commit
+    ignored_caches: list[str] = []  # those that are caches only as long as git ignores them
     unlike_the_workspace: list[str] = []  # only of BRANCH: files that have another version there
 
 
@@ -83,5 +84,6 @@ class CopyRecord(Struct):
     filling: Filling | None = None  # None while there is no folder
     trial: Trial | None = None
     marked: dict[str, int] = {}  # files given conflict markers, with their own lines of =======
+    offered: set[str] = set()  # the files that it had to merge when it was brought up to date
     is_merged: bool = False
     commits: Commits | None = None  # only of BRANCH
