@@ -121,9 +121,7 @@ def _ignored_on_the_branch(
     entries: dict[str, Entry], head: CopySite, store: ContentStore
 ) -> set[str]:
     """A file that only an uncommitted rule ignores is left out, since it could get committed."""
-    in_workspace = CopyRepositories(
-        head.git, Path(head.workspace), Path(head.workspace), head.index
-    )
+    in_workspace = CopyRepositories.by_the_workspaces_rules(head.git, head.workspace, head.index)
     files = (path for path, entry in entries.items() if not entry.is_folder)
     ignored = in_workspace.untracked_and_ignored(files)
     if rules := {path: entries[path] for path in ignored if has_ignore_rules(path)}:

@@ -17,7 +17,7 @@ class Original(NamedTuple):
 
     folder: str
     taken_ns: int
-    differing: Set[str] = frozenset()  # files of which the copy has another version
+    differing: Set[str]  # files of which the copy has another version
 
     def time_of(self, path: str) -> int | None:
         """None unless it has the copy's version of the file."""

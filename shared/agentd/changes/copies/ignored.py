@@ -40,8 +40,9 @@ def mergeable(
     kept = {path: change for path, change in removals.items() if path not in ignored}
     forced = _tracked_in_spite_of_a_rule(kept, earlier)
     if forced or earlier is not site:
-        changes = changes | _wanted_from_build_folders(forced, record, store, site, earlier)
-        ignored |= _ignored({p: c for p, c in changes.items() if not c.old}, site) - record.offered
+        built = _wanted_from_build_folders(forced, record, store, site, earlier)
+        changes = changes | built
+        ignored |= _ignored(built, site) - record.offered
         ignored -= _new_places_of(forced, {path: changes[path] for path in ignored}, store)
     return _without(changes, ignored)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentd.actors.grants import Access
-from agentd.changes.apply import Applier, Plan
+from agentd.changes.apply import Applier
 from agentd.changes.copies import landing, objections
 from agentd.changes.copies.copies import Copies
 from agentd.changes.copies.layout import lies_in
@@ -51,11 +51,8 @@ class Merge:
                 )
             record.trial = Trial(self._number, changes)
             protected = [path for path in changes if not _may_write(of_the_target, path)]
-            plan = Plan({}, {}, protected, []) if protected else self._plan(changes)
-            conflicts = plan.conflicts
-            # Either side may have renamed a file that is gone on both.
-            removed = {p for p, (old, new) in changes.items() if old and old.has_blob and not new}
-            if conflicts or unresolved or removed - plan.steps.keys():
+            conflicts, is_behind = (protected, True) if protected else self._compare(changes)
+            if is_behind or unresolved:
                 combined = self._bring_up_to_date(record, protected)
                 objection = objections.conflict(combined, unresolved, protected, conflicts)
                 is_settled = not objection.details
@@ -63,10 +60,14 @@ class Merge:
             self._copy.write(record)
             return record.trial
 
-    def _plan(self, changes: Changes) -> Plan:
+    def _compare(self, changes: Changes) -> tuple[list[str], bool]:
+        """The conflicts with the target, and whether the copy has to be brought up to date."""
         folder = self._copies.folder_of(self.target)
         with self._copies.store(folder) as store:
-            return Applier(folder, store, self._copy.place / "aside").plan(Net(changes, {}))
+            plan = Applier(folder, store, self._copy.place / "aside").plan(Net(changes, {}))
+        # Either side may have renamed a file that is gone on both.
+        removed = {p for p, (old, new) in changes.items() if old and old.has_blob and not new}
+        return plan.conflicts, bool(plan.conflicts or removed - plan.steps.keys())
 
     def _bring_up_to_date(self, record: CopyRecord, dropped: list[str]) -> Combination:
         """Only the record changes here. The folder follows when it is next used."""

@@ -14,7 +14,7 @@ from agentd.changes.copies.layers import Layers
 from agentd.changes.copies.layout import find_layout, lies_in
 from agentd.changes.copies.overlay import WORK_FOLDER, Overlay
 from agentd.changes.copies.record import CopyRecord, Layout
-from agentd.changes.copies.site import CopySite
+from agentd.changes.copies.site import CopyRepositories, CopySite
 from agentd.changes.copies.stacking import Stacking, stack
 from agentd.changes.entries import Changes, Entry, compare
 from agentd.changes.json_files import load_json, write_json
@@ -133,7 +133,9 @@ class PrivateCopy:
         def set_times(top: str) -> None:
             entries = store.entries(files.tree)
             timeless = copy_times(top, entries, self._original(record, entries))
-            rules = CopySite.of(self.workspace, Path(self.workspace.folder), None).repositories
+            rules = CopyRepositories.by_the_workspaces_rules(
+                self.workspace.git, self.workspace.folder
+            )
             make_outputs_look_old(top, timeless, rules)
 
         store = self._store_to_read()

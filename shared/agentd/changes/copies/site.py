@@ -17,11 +17,17 @@ from agentd.protection.rules import Reason
 class CopyRepositories(Repositories):
     """What is tracked goes by the workspace, and what is ignored by the copy's own rules."""
 
-    def __init__(self, git: Git, copy: Path, workspace: Path, index: Path | None = None) -> None:
+    def __init__(self, git: Git, copy: Path, workspace: Path, index: Path | None) -> None:
         """`index` is that of the workspace's own repository, as it was when the copy was taken."""
         super().__init__(git)
         self._copy, self._workspace, self._index = copy, workspace, index
         self._of_the_workspace = Repositories(git)
+
+    @classmethod
+    def by_the_workspaces_rules(
+        cls, git: Git, workspace: str, index: Path | None = None
+    ) -> "CopyRepositories":
+        return cls(git, Path(workspace), Path(workspace), index)
 
     def _in_workspace(self, path: Path) -> Path:
         return self._workspace / path.relative_to(self._copy)

@@ -52,9 +52,9 @@ class UserRepository:
         for path, value in zip(said[::3], said[2::3], strict=True):
             if value not in ("unspecified", "unset"):
                 yield path, value
+        installed = self._filters()
         for path in (path for path in files if Path(path).name == ".gitattributes"):
             rules = self._git.text("cat-file", "blob", f"{commit}:{path}")
-            installed = self._filters()
             yield from (rule for rule in _FILTER_RULE.findall(rules) if rule[1] in installed)
 
     def _filters(self) -> set[str]:

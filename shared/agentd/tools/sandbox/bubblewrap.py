@@ -208,10 +208,7 @@ class Sandbox(ExitStack):
         return ["/bin/sh", "-c", f'{check} && exec "$@"; echo "{_MOVED}" >&2; exit 1', "sh"]
 
     def _set_up_git(self) -> None:
-        settings = {
-            ".gitconfig": inner_git.user_config(self._workspace, self._site.git),
-            ".config/git/ignore": inner_git.ignore_rules(self._hidden_files, self._site.git),
-        }
+        settings = inner_git.files_in_home(self._workspace, self._site.git, self._hidden_files)
         for name, content in settings.items():
             self._bind("--file", self._in_memory(content), f"{HOME}/{name}")
         view, folder = self._workspace.view, self._workspace.folder

@@ -17,15 +17,22 @@ def may_commit(workspace: Workspace) -> bool:
     return any(Path(grant.path).name == ".git" for grant in granted)
 
 
-def user_config(workspace: Workspace, git: Git) -> bytes:
+def files_in_home(workspace: Workspace, git: Git, hidden_files: list[Path]) -> dict[str, bytes]:
+    users = user_settings(git)
+    return {
+        ".gitconfig": _config(workspace, git, users.line_ends),
+        ".config/git/ignore": users.ignore_rules + _rules_for(hidden_files),
+    }
+
+
+def _config(workspace: Workspace, git: Git, line_ends: git_config.Settings) -> bytes:
     """It has the user's name only for an actor that may commit."""
     identity = git_config.user_identity(git.at(workspace.folder)) if may_commit(workspace) else ()
-    line_ends = user_settings(git).line_ends
     return git_config.render((("core.quotePath", "false"), *line_ends, *identity))
 
 
-def ignore_rules(hidden_files: list[Path], git: Git) -> bytes:
-    """The user's own, and those that keep git from hidden files, at which `git add -A` fails."""
+def _rules_for(hidden_files: list[Path]) -> bytes:
+    """Keeps git away from hidden files, at which `git add -A` would fail."""
     paths = (file.relative_to(top_of(file.parent) or file.parent) for file in hidden_files)
     rules = (re.sub(r"([\\*?\[ ])", r"\\\1", f"/{path}").replace("\n", "?") for path in paths)
-    return user_settings(git).ignore_rules + os.fsencode("".join(f"\n{rule}" for rule in rules))
+    return os.fsencode("".join(f"\n{rule}" for rule in rules))
